@@ -4,7 +4,7 @@ import numpy as np
 
 import fastlr
 from fastlr import kernels
-from fastlr.methods.osc_model import shipped_model
+from fastlr.methods.osc.model import shipped_model
 
 from .inputs import SIGMA, noisy
 

@@ -5,7 +5,7 @@ from functools import partial
 import fastlr
 from asv_benchmarks.inputs import SIGMA, noisy
 from benchmarks.protocol import least_time
-from fastlr.kernels.parallel import thread_count
+from fastlr.kernels.simd.parallel import thread_count
 
 if __name__ == "__main__":
     counts = [count for count in (1, 2, 4, 8, 16, 32) if count <= thread_count(None)]

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.fft import dctn, idctn
 
-from fastlr.kernels import shrinkage_layout as layout
+from fastlr.kernels.estimators.shrinkage import layout
 
 
 def shrink_group(estimate, residual, weights, holes=0.0):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import fastlr
-from fastlr import blocks
+from fastlr.pipeline import plan
 from tests.scenes import as_bytes, colour_photo, decibels, noisy, photo, rms, salted, scene
 
 NOISY = noisy(scene(), 15)
@@ -159,7 +159,8 @@ def test_blocks_leave_no_seams(monkeypatch):
     clean = np.tile(photo(), (2, 2))
     image = salted(noisy(clean, 20), 0.1)[0]
     whole = fastlr.denoise(image, preset="fast")
-    monkeypatch.setattr(blocks, "_BLOCK_VALUES", 1)
+    monkeypatch.setattr(plan, "_REGION_VALUES", 1)
+    monkeypatch.setattr(plan, "_SHORTEST_SIDE", 240)
     split = fastlr.denoise(image, preset="fast")
     assert not np.array_equal(whole, split)
     assert decibels(split, clean) == pytest.approx(decibels(whole, clean), abs=0.05)

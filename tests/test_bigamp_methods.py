@@ -6,9 +6,9 @@ import skimage.data
 
 import fastlr
 from fastlr import kernels
-from fastlr.kernels import groups
-from fastlr.kernels.engine import average, padded
-from fastlr.methods.method import choose
+from fastlr.kernels.engine.walk import average, padded
+from fastlr.kernels.estimators.bigamp import groups
+from fastlr.methods.choice import choose
 from fastlr.methods.scene import Run, Scene
 from tests import slow_bigamp as slow
 from tests.slow_spectral import one_pass, pixel_indices
@@ -23,8 +23,8 @@ CHOICES = [*(("bigamp", p) for p in ("fast", "balanced", "best", "paper")), ("mc
 
 
 def restore(method, preset, config=None, image=NOISY, missing=MISSING, sigma=1.0, run=None):
-    scene = Scene(image[None], None if missing is None else missing[None], sigma, 10.0)
-    return choose(method, preset, config).restore(scene, run or Run())[0]
+    scene = Scene(image[None, None], None if missing is None else missing[None, None], sigma, 10.0)
+    return choose(method, preset, config).restore(scene, run or Run())[0, 0]
 
 
 def rms(difference):

@@ -35,7 +35,9 @@ def test_processes_share_an_empty_cache_and_an_upgrade_replaces_it(tmp_path):
     assert [finish(process)[0].split()[0] for process in racing] == ["3.0"] * 3
     assert run_script(tmp_path, CALL, **options) == "3.0 False"
 
-    callee = tmp_path / "fastlr" / "kernels" / "aggregation.py"  # not the cached function's file
+    callee = (
+        tmp_path / "fastlr" / "kernels" / "engine" / "aggregation.py"
+    )  # not the cached function's file
     source, term = callee.read_text(encoding="utf-8"), "load8(patches, (lane, i, j))"
     callee.write_text(source.replace(term, f"2 * {term}"), encoding="utf-8")
     assert run_script(tmp_path, CALL, **options) == "6.0 True"
@@ -58,8 +60,9 @@ def test_a_second_process_denoises_without_compiling(tmp_path):
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX paths")
 def test_denoising_works_where_no_cache_can_be_written(tmp_path):
     options = install(tmp_path)
+    caches = {path.with_name("__pycache__") for path in tmp_path.glob("fastlr/kernels/**/*.py")}
     # Files in the way of the folders stop root too, unlike permissions.
-    for blocked in (tmp_path / "fastlr" / "kernels" / "__pycache__", tmp_path / "home"):
+    for blocked in (*caches, tmp_path / "home"):
         blocked.touch()
     script = """
         import numpy as np

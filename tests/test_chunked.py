@@ -13,6 +13,8 @@ import zarr
 from distributed import Client, LocalCluster
 
 import fastlr
+from fastlr.pipeline import resolve
+from fastlr.pipeline.restoration import Treatment
 from tests.command import colour_scene, noisy, ramp
 
 CLEAN = skimage.data.camera()
@@ -54,23 +56,34 @@ def test_channels_frames_and_masks(channel_axis, is_full_mask):
     np.testing.assert_array_equal(result.compute(), denoise(image, **options))
 
 
+def test_a_frame_needs_only_its_own_chunks_and_the_sample():
+    frame, read = noisy(ramp(128, 128)), set()
+
+    def load(block_id=None):
+        read.add(block_id[0])
+        return frame[None]
+
+    stack = da.map_blocks(load, chunks=((1,) * 500, 128, 128), meta=frame[None])
+    result = denoise(stack)[250].compute(scheduler="sync")
+    assert np.std(result - ramp(128, 128)) < 3
+    assert 250 in read
+    assert len(read) <= 33
+
+
 def test_noise_is_estimated_once_and_tasks_use_one_thread(monkeypatch):
-    from fastlr import chunked
+    estimates, threads, real = [], [], resolve.estimate
 
-    estimates, threads = [], []
-
-    def estimate_noise(*arguments, **options):
-        estimates.append(fastlr.estimate_noise(*arguments, **options))
+    def estimate(*arguments):
+        estimates.append(real(*arguments))
         return estimates[-1]
 
-    def denoise_part(frames, noise, method, run, **options):
+    def restore(treatment, block, noise, run):
         threads.append(run.threads)
-        return frames
+        return block.layers.values
 
-    monkeypatch.setattr(chunked, "estimate_noise", estimate_noise)
-    monkeypatch.setattr(chunked, "denoise_part", denoise_part)
-    for shape in [(6, 512, 512), (3, 1, 1024, 1024)]:
-        monkeypatch.setattr(chunked, "_SAMPLED_VALUES", 1 << 19)
+    monkeypatch.setattr(resolve, "estimate", estimate)
+    monkeypatch.setattr(Treatment, "__call__", restore)
+    for shape in [(6, 512, 512), (3, 1, 1024, 1200)]:
         image = noisy(np.broadcast_to(ramp(*shape[-2:]), shape))
         result = denoise(da.from_array(image, chunks=300))
         estimates.clear()

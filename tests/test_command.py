@@ -160,7 +160,7 @@ def test_demo_can_be_repeated(tmp_path, monkeypatch):
 
 def test_progress_reaches_the_end(picture, monkeypatch):
     shares = []
-    monkeypatch.setattr("tqdm.tqdm.update", lambda bar, share: shares.append(share))
+    monkeypatch.setattr("tqdm.std.tqdm.update", lambda bar, share: shares.append(share))
     tifffile.imwrite(picture, noisy(np.stack([scene()] * 5)))
     denoised(picture, "--progress")
     assert sum(shares) == pytest.approx(1)

@@ -97,7 +97,7 @@ def test_other_threads_run_while_a_kernel_does(tmp_path):
         import sys, threading
         import numpy as np
         from fastlr import kernels
-        from fastlr.kernels import parallel
+        from fastlr.kernels.simd import parallel
 
         image, grouping = np.zeros((200, 200)), kernels.Grouping(16, 16, 2, (99, 99))
         kernels.match_patches(image[:32, :32], grouping, workers=1)

@@ -141,7 +141,7 @@ def test_colour_dicom(tmp_path):
 
 def test_missing_library_gives_the_install_command(tmp_path, monkeypatch):
     write_dicom(tmp_path / "a.dcm", noisy(scene()))
-    monkeypatch.delitem(sys.modules, "fastlr.files.dicom", raising=False)
+    monkeypatch.delitem(sys.modules, "fastlr.io.formats.dicom", raising=False)
     monkeypatch.setitem(sys.modules, "pydicom", None)
     assert 'pip install "fastlr-denoise[dicom]"' in refusal(tmp_path / "a.dcm")
 

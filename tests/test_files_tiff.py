@@ -5,7 +5,7 @@ import pytest
 import tifffile
 from PIL import Image
 
-from fastlr.files.formats import open_picture, write_picture
+from fastlr.io.formats.registry import open_picture, write_picture
 from tests.command import (
     assert_cleaned,
     colour_scene,
@@ -30,7 +30,7 @@ def stack(*leading, sigma=200, dtype=np.uint16):
 @pytest.mark.parametrize("is_long", [False, True])
 def test_imagej_hyperstack_keeps_its_calibration(tmp_path, monkeypatch, byteorder, is_long):
     if is_long:
-        monkeypatch.setattr("fastlr.files.tiff_writer._LARGEST_CLASSIC", 1000)
+        monkeypatch.setattr("fastlr.io.formats.tiff_writer._LARGEST_CLASSIC", 1000)
     source, clean = stack(3, 2)
     metadata = {
         "axes": "ZCYX",

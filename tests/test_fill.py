@@ -3,7 +3,7 @@ import pytest
 from scipy.ndimage import convolve
 from skimage.measure import block_reduce
 
-from fastlr.kernels.fill import fill_holes
+from fastlr.kernels.filters.fill import fill_holes
 
 
 def slow_means(total, weight):

@@ -5,8 +5,8 @@ import pytest
 from scipy import ndimage
 
 import fastlr
-from fastlr.kernels.scans import mark_rough, mark_summits
-from fastlr.noise.filters import median_of_nine
+from fastlr.kernels.filters.scans import mark_rough, mark_summits
+from fastlr.transforms.neighbourhoods import median_of_nine
 from tests.scenes import as_bytes, decibels, noisy, photo, rms, salted, scene
 
 

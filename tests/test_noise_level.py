@@ -11,8 +11,7 @@ from scipy import ndimage
 from skimage import data
 
 import fastlr
-from fastlr.kernels.scans import KNOTS, follow_line
-from fastlr.noise.sampling import sample_tiles
+from fastlr.kernels.filters.scans import KNOTS, follow_line
 from fastlr.noise.spectrum import autocovariance
 from tests.scenes import as_bytes, colour_photo, decibels, noisy, photo, rms, salted, scene
 
@@ -181,13 +180,6 @@ def test_an_edited_model_is_read_rightly_or_refused():
     for change, message in (({"groups": []}, "each of its channels"), ({"sigma": 3}, "edit both")):
         with pytest.raises(ValueError, match=message):
             fastlr.NoiseModel.from_dict(stored | change)
-
-
-def test_the_sample_is_bounded_and_spread():
-    frames = np.broadcast_to(np.arange(1000).reshape(1000, 1, 1, 1), (1000, 1, 4000, 4000))
-    tiles = sample_tiles(frames, 100_000, 50)
-    assert tiles.size == 100_000
-    assert np.diff(tiles[0, :, 0, 0]).max() <= 50
 
 
 def test_follow_line_interpolates():

@@ -14,9 +14,9 @@ def test_no_kernel_reads_or_writes_out_of_bounds(tmp_path):
     script = """
         import numpy as np
         import pytest
-        from fastlr.kernels.jit import worker
-        from fastlr.kernels.parallel import Parallel
-        from fastlr.kernels.vector import load, store
+        from fastlr.kernels.simd.jit import worker
+        from fastlr.kernels.simd.parallel import Parallel
+        from fastlr.kernels.simd.vector import load, store
         from tests.properties import check
 
         @Parallel

@@ -5,11 +5,11 @@ import pytest
 from skimage import data
 
 from fastlr import kernels
-from fastlr.kernels import shrinkage_layout as layout
-from fastlr.kernels.cosine import cosine_matrix
-from fastlr.kernels.fill import fill_holes
-from fastlr.methods.osc import Restoration
-from fastlr.methods.osc_model import OscStage
+from fastlr.kernels.estimators.shrinkage import layout
+from fastlr.kernels.filters.fill import fill_holes
+from fastlr.kernels.linalg.cosine import cosine_matrix
+from fastlr.methods.osc.model import OscStage
+from fastlr.methods.osc.staged import Restoration
 from fastlr.methods.scene import Run, Scene
 from fastlr.training.gradient import Trace
 from fastlr.training.recipes import starting_weights
@@ -26,9 +26,9 @@ def random_stage(rng, patch, count=16, stride=4, search=(9, 12), step=0.5):
 def noisy_scene(rng, channels=1, holes=0.0):
     clean = (data.astronaut()[100:137, 200:245].transpose(2, 0, 1)[:channels] - 128.0) / 20
     noisy = np.ascontiguousarray(clean + rng.standard_normal(clean.shape), np.float32)
-    missing = rng.random(clean.shape) < holes if holes else None
+    missing = rng.random((1, *clean.shape)) < holes if holes else None
     mixing = cosine_matrix(channels).astype(np.float32) if channels > 1 else None
-    return Scene(noisy, missing, mixing=mixing), clean
+    return Scene(noisy[None], missing, mixing=mixing), clean
 
 
 @pytest.mark.parametrize("patch", [4, 5, 6, 7, 8])
@@ -48,13 +48,14 @@ def test_shrinkage_equals_the_same_curve_on_a_true_svd(patch):
 def test_a_stage_equals_match_shrink_and_overlap_add(patch, count, holes):
     rng = np.random.default_rng(0)
     scene, _ = noisy_scene(rng, holes=holes)
-    missing = np.zeros(scene.planes.shape, bool) if scene.missing is None else scene.missing
+    [planes] = scene.planes
+    missing = np.zeros(planes.shape, bool) if scene.missing is None else scene.missing[0]
     restoration, stage = Restoration(scene), random_stage(rng, patch, count)
     restoration.apply(random_stage(rng, 8, step=None), Run())
     before = restoration.estimate()[0].astype(float)
     restoration.apply(stage, Run(2))
 
-    residual = np.where(missing[0], 0, scene.planes[0] - before)
+    residual = np.where(missing[0], 0, planes[0] - before)
     corners = kernels.match_patches(before, stage.grouping)
     groups = (kernels.gather_patches(x, corners, patch) for x in (before, residual))
     near = np.clip(corners[:, :, 0] + patch // 2 - 8, 0, np.array(before.shape) - 16)
@@ -64,7 +65,7 @@ def test_a_stage_equals_match_shrink_and_overlap_add(patch, count, holes):
         strict=True,
     )
     window = stage.weights[0, layout.WINDOW, : patch * patch].reshape(patch, patch)
-    last_step = before - fill_holes(scene.planes, missing)[0]
+    last_step = before - fill_holes(planes, missing)[0]
     step = overlap_add(changes, corners, before.shape, weights, window)
     step += stage.weights[0, layout.CONSTANTS, layout.MOMENTUM] * last_step
     np.testing.assert_allclose(restoration.estimate()[0], before + step, atol=5e-4)

@@ -9,7 +9,7 @@ import skimage.data
 
 import fastlr
 from fastlr import kernels
-from fastlr.methods.method import choose
+from fastlr.methods.choice import choose
 from fastlr.methods.osc_paper_model import shipped_model
 from fastlr.methods.scene import Run, Scene
 from tests import slow_spectral as slow
@@ -31,8 +31,10 @@ CONFIGS = {
 
 
 def restore(method, config, image=UNIT, threads=1, **scene):
-    scene = Scene(np.ascontiguousarray(image[None], np.float32), **{"sigma_255": 20.0, **scene})
-    return choose(method, "paper", config).restore(scene, Run(threads))[0]
+    scene = Scene(
+        np.ascontiguousarray(image[None, None], np.float32), **{"sigma_255": 20.0, **scene}
+    )
+    return choose(method, "paper", config).restore(scene, Run(threads))[0, 0]
 
 
 def rms(difference):
@@ -81,9 +83,9 @@ def test_default_parameters_denoise_and_fill_holes(method, gain):
 @pytest.mark.parametrize("method", CONFIGS)
 def test_values_under_holes_do_not_matter_and_threads_give_the_same_bits(method):
     image = np.tile(UNIT, (3, 3))
-    missing = np.random.default_rng(1).random((1, *image.shape)) < 0.3
+    missing = np.random.default_rng(1).random((1, 1, *image.shape)) < 0.3
     one = restore(method, CONFIGS[method], image, missing=missing)
-    two = restore(method, CONFIGS[method], np.where(missing[0], 1e6, image), 2, missing=missing)
+    two = restore(method, CONFIGS[method], np.where(missing[0, 0], 1e6, image), 2, missing=missing)
     assert np.array_equal(one, two)
 
 
@@ -113,7 +115,7 @@ def test_odd_shapes_sizes_and_values_give_finite_results(method, seed):
     if method != "osc":
         config = replace(config, patch=patch, count=int(rng.integers(1, 100)), stride=patch)
     scene = {"sigma": rng.choice([0, 1e-3, 1.0]), "sigma_255": rng.choice([0, 30, 1e4])}
-    result = restore(method, config, image, missing=rng.random((1, *shape)) < seed / 7, **scene)
+    result = restore(method, config, image, missing=rng.random((1, 1, *shape)) < seed / 7, **scene)
     assert result.shape == image.shape
     assert abs(result).max() <= 10 * (abs(image).max() + 1)
 

@@ -4,8 +4,8 @@ import skimage.data
 
 import fastlr
 from fastlr import kernels
+from fastlr.methods.model_file import ModelFile, write_model
 from fastlr.methods.scene import Run
-from fastlr.model_file import ModelFile, write_model
 from fastlr.training.paper import fit_polynomials, train_paper
 from tests import slow_spectral as slow
 

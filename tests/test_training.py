@@ -8,7 +8,7 @@ import pytest
 from skimage import data
 
 import fastlr
-from fastlr.methods.osc_model import shipped_model
+from fastlr.methods.osc.model import shipped_model
 from fastlr.methods.scene import Run, Scene
 from fastlr.training.descent import descend
 from fastlr.training.examples import Example, mosaics_of
@@ -46,7 +46,7 @@ def test_training_on_pairs_does_not_depend_on_the_threads():
 
 def test_descent_from_nothing_comes_near_the_shipped_model():
     clean = data.camera()[None].astype(np.float32) / 20
-    mosaics = mosaics_of([Example(Scene(clean), clean)], True, np.random.default_rng(0))
+    mosaics = mosaics_of([Example(Scene(clean[None]), clean)], True, np.random.default_rng(0))
     start = untrained_model("fast")
     errors = [
         error(model, data.page()[:128, :128].astype(float), 20)

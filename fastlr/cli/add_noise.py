@@ -49,9 +49,9 @@ def add_noise(
 
     from fastlr.cli.batch import Batch, Task
     from fastlr.cli.sources import Sources
-    from fastlr.files.formats import write_picture
-    from fastlr.files.layout import keeping_missing, map_parts
-    from fastlr.files.picture import Array
+    from fastlr.io.formats.registry import write_picture
+    from fastlr.io.layout import keeping_missing, map_parts
+    from fastlr.io.picture import Array
 
     if not (sigma or impulse_density):
         raise click.UsageError("pass --sigma, --impulse-density or both")

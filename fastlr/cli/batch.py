@@ -8,12 +8,12 @@ from typing import Any
 
 import click
 
+from fastlr.cli.destinations import Guard, Job, plan, without_results
 from fastlr.cli.report import Report, notes_from
 from fastlr.cli.sources import Sources
-from fastlr.files.atomic import staged
-from fastlr.files.batch import Guard, Job, plan, without_results
-from fastlr.files.conversion import companion_suffix, fitted, lossless_suffix, retyped
-from fastlr.files.picture import Picture
+from fastlr.io.atomic import staged
+from fastlr.io.conversion import companion_suffix, fitted, lossless_suffix, retyped
+from fastlr.io.picture import Picture
 
 
 @dataclass(frozen=True)

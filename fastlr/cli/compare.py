@@ -33,7 +33,7 @@ def compare(
     import numpy as np
 
     from fastlr.cli.sources import Sources, naming
-    from fastlr.files.picture import describe_shape
+    from fastlr.io.picture import describe_shape
 
     sources, report = Sources(images, **layout), Report(as_json)
     with naming(reference):

@@ -7,7 +7,8 @@ import click
 
 import fastlr
 from fastlr.cli import options
-from fastlr.cli.report import Report, announcing_compilation
+from fastlr.cli.report import Report
+from fastlr.common.compiling import announcing_compilation
 from fastlr.methods.names import METHODS, PRESETS
 
 _SIGMA, _IMPULSE_DENSITY = 20, 0.2
@@ -28,8 +29,8 @@ def demo(*, output: Path | None, overwrite: bool, method: str, preset: str, as_j
     """Add Gaussian and impulse noise to a bundled picture, then remove it without being told."""
     import skimage.data
 
-    from fastlr.files.atomic import staged
-    from fastlr.files.preview import write_preview
+    from fastlr.io.atomic import staged
+    from fastlr.io.preview import write_preview
 
     output = output or _free_name(overwrite)
     if output.suffix.lower() != ".png":

@@ -1,8 +1,6 @@
 """`fastlr denoise`."""
 
 import ast
-import dataclasses
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,11 +9,15 @@ import click
 
 import fastlr
 from fastlr.cli import options
-from fastlr.cli.report import Report, announcing_compilation, describe_noise, progress_bar
+from fastlr.cli.report import Report, describe_noise, printable
+from fastlr.common.compiling import announcing_compilation
+from fastlr.common.progress import progress_bar
 from fastlr.methods.names import METHODS, PRESETS
 
 if TYPE_CHECKING:
-    from fastlr.noise.model import NoiseModel
+    from fastlr.methods.method import Method
+
+_PATIENCE = 1.0  # seconds before a progress bar appears
 
 
 @click.command(short_help="Remove the noise from image files and folders.")
@@ -33,6 +35,20 @@ if TYPE_CHECKING:
     help="The noise that `fastlr estimate --json` found, to treat a series of files alike.",
 )
 @options.noise_hints
+@click.option(
+    "--strength",
+    type=click.FloatRange(0, 100),
+    default=1.0,
+    metavar="X",
+    help="Multiplies the noise: above 1 smooths more.  [default: 1]",
+)
+@click.option(
+    "--grain",
+    type=click.FloatRange(0, 1),
+    default=0.0,
+    metavar="SHARE",
+    help="The share of the removed noise to put back.  [default: 0]",
+)
 @click.option("--method", type=click.Choice(METHODS), default="osc", show_default=True)
 @click.option("--preset", type=click.Choice(PRESETS), help="[default: balanced]")
 @click.option("--model", type=options.EXISTING, help="A model from `fastlr train`.")
@@ -67,6 +83,8 @@ def denoise(
     noise: Path | None,
     impulses: bool | str,
     mask: Path | None,
+    strength: float,
+    grain: float,
     method: str,
     preset: str | None,
     model: Path | None,
@@ -87,21 +105,28 @@ def denoise(
     .mat and Zarr.
     """
     from fastlr.cli.batch import Batch, Task
+    from fastlr.cli.companions import write_with_companions
+    from fastlr.cli.known_noise import KnownNoise, read_noise
     from fastlr.cli.sources import Sources, read_mask
-    from fastlr.files.companions import write_with_companions
-    from fastlr.files.streaming import Stream
+    from fastlr.kernels.simd.parallel import thread_count
+    from fastlr.methods.scene import Run
+    from fastlr.pipeline.restoration import Treatment
 
     if noise and (sigma or impulses != "auto"):
         raise click.UsageError("--noise already gives --sigma and --impulses: pass it alone")
-    known, bad = _read_noise(noise) if noise else None, read_mask(mask)
-    chosen = _method_options(method, preset, model, settings)
+    known = KnownNoise(read_mask(mask), impulses, sigma, read_noise(noise) if noise else None)
+    chosen = _method(method, preset, model, settings)
 
     def work(task: Task) -> tuple[str, dict[str, Any]]:
-        stream = Stream(task.source, bad, impulses, sigma, known)
-        with progress_bar(task.label, progress) as advance:
-            slabs = stream.denoised(advance, workers, dtype=dtype, **chosen)
-            write_with_companions(task.path, task.result, slabs, task.companions, stream)
-        return describe_noise(stream.models)
+        treatment = Treatment(chosen, task.result.dtype, strength, grain)
+        with progress_bar(printable(task.label), progress, delay=_PATIENCE, leave=False) as advance:
+            run = Run(thread_count(workers), advance)
+            stream, models = known.resolve(task.source, run)
+            slabs, masks = stream.denoised(models, treatment, run), stream.impulse_masks(models)
+            write_with_companions(
+                task.path, task.result, slabs, task.companions, task.source, masks
+            )
+        return describe_noise(models)
 
     wanted = {"removed": removed, "impulses": impulse_mask, "preview": preview}
     batch = Batch(
@@ -116,40 +141,18 @@ def denoise(
         batch.run(work, Report(as_json))
 
 
-def _method_options(
-    method: str, preset: str | None, model: Path | None, settings: Sequence[str]
-) -> dict[str, Any]:
-    from fastlr.methods.method import choose
+def _method(name: str, preset: str | None, model: Path | None, settings: Sequence[str]) -> "Method":
+    from fastlr.methods.choice import choose_with_model, settable_fields, with_fields
 
-    config = None
-    if model:
-        if method != "osc":
-            raise click.UsageError("--model is for --method osc")
-        trained = fastlr.load_model(model)
-        if preset not in (None, trained.preset):
-            raise click.UsageError(f"{model} was trained for --preset {trained.preset}")
-        preset, config = trained.preset, trained.config
-    preset = preset or "balanced"
-    config = choose(method, preset, config).config
-    fields = [field.name for field in dataclasses.fields(config) if field.name != "model"]
-    changes = {}
+    method = choose_with_model(name, preset, model and fastlr.load_model(model))
+    fields, changes = settable_fields(method), {}
     for setting in settings:
-        name, has_value, value = setting.partition("=")
-        if not has_value or name not in fields:
+        field, has_value, value = setting.partition("=")
+        if not has_value or field not in fields:
             known = ", ".join(fields) or "none"
             raise click.UsageError(f"--set {setting}: this method's fields are {known}")
         try:
-            changes[name] = ast.literal_eval({"true": "True", "false": "False"}.get(value, value))
+            changes[field] = ast.literal_eval({"true": "True", "false": "False"}.get(value, value))
         except (ValueError, SyntaxError):
-            changes[name] = value
-    return {"method": method, "preset": preset, "config": dataclasses.replace(config, **changes)}
-
-
-def _read_noise(path: Path) -> list["NoiseModel"]:
-    try:
-        record = json.loads(path.read_bytes())
-        return [fastlr.NoiseModel.from_dict(model) for model in record["noise"]]
-    except (ValueError, TypeError, LookupError, AttributeError) as error:
-        raise ValueError(
-            f"{path} is not the output of `fastlr estimate --json` for one image: {error}"
-        ) from error
+            changes[field] = value
+    return with_fields(method, changes)

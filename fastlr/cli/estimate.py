@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from fastlr.cli import options
-from fastlr.cli.report import Report, announcing_compilation, describe_noise, notes_from
+from fastlr.cli.report import Report, describe_noise, notes_from
+from fastlr.common.compiling import announcing_compilation
 
 
 @click.command(short_help="Say what noise images have.")
@@ -21,14 +22,17 @@ def estimate(*, impulses: bool | str, mask: Path | None, as_json: bool, **inputs
       fastlr estimate first.tif --json > noise.json
       fastlr denoise series/ --noise noise.json
     """
+    from fastlr.cli.known_noise import KnownNoise
     from fastlr.cli.sources import Sources, read_mask
-    from fastlr.files.streaming import Stream
+    from fastlr.kernels.simd.parallel import thread_count
+    from fastlr.methods.scene import Run
 
-    sources, bad, report = Sources(**inputs), read_mask(mask), Report(as_json)
+    sources, report = Sources(**inputs), Report(as_json)
+    known, run = KnownNoise(read_mask(mask), impulses), Run(thread_count(None))
     paths = sources.find().images
     with announcing_compilation():
         for path in paths:
             with report.attempt(path) as caught, sources.open(path) as picture:
-                words, record = describe_noise(Stream(picture, bad, impulses).models)
+                words, record = describe_noise(known.resolve(picture, run)[1])
                 report.result(f"{path}: {words}", {"input": path, **record}, notes_from(caught))
     report.finish(len(paths))

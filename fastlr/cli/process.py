@@ -76,7 +76,7 @@ def _watch_signals() -> list[int]:
 
 
 def _leave(number: int) -> NoReturn:
-    discard_drafts = getattr(sys.modules.get("fastlr.files.atomic"), "discard_drafts", None)
+    discard_drafts = getattr(sys.modules.get("fastlr.io.atomic"), "discard_drafts", None)
     if discard_drafts:
         discard_drafts()
     with contextlib.suppress(OSError):

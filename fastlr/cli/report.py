@@ -2,22 +2,19 @@
 
 import contextlib
 import json
-import re
 import sys
-import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from fastlr.common.errors import Worded
+
 if TYPE_CHECKING:
     from fastlr.noise.model import NoiseModel
-
-_BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
-_PATIENCE = 1.0  # seconds before a progress bar appears
 
 
 @dataclass
@@ -31,7 +28,7 @@ class Report:
         if self.as_json:
             click.echo(json.dumps(record | {"notes": list(notes)}, default=str))
             return
-        click.echo(_printable(line))
+        click.echo(printable(line))
         for note in notes:
             tell(f"  note: {note}")
 
@@ -57,10 +54,10 @@ class Report:
 
 
 def tell(message: str) -> None:
-    click.echo(_printable(message), err=True)
+    click.echo(printable(message), err=True)
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """File names may hold control characters, or letters that the console's encoding lacks."""
     text = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
     encoding = sys.stdout.encoding or "utf-8"
@@ -74,10 +71,23 @@ def explain(error: BaseException, path: Path | None = None) -> str:
     if isinstance(error, OSError) and error.strerror:
         is_news = error.filename and str(error.filename) != str(path)
         return f"{error.strerror}: {error.filename}" if is_news else error.strerror
-    message = " ".join(str(error).split())
+    message = " ".join(
+        (error.worded(_as_option) if isinstance(error, Worded) else str(error)).split()
+    )
     if not isinstance(error, ValueError | TypeError | OSError):
         return f"{type(error).__name__}: {message}"
-    return re.sub(r"pass (data)_(range)", r"pass --\1-\2", message)
+    return message
+
+
+def _as_option(name: str, value: str) -> str:
+    """The running command's option for a parameter. A config's fields keep their names."""
+    context = click.get_current_context(silent=True)
+    command = context and context.command
+    if context and isinstance(command, click.Group) and context.invoked_subcommand:
+        command = command.commands[context.invoked_subcommand]
+    flags = {option.name: option.opts[-1] for option in command.params} if command else {}
+    shown = "" if value == "True" else value.strip("'")
+    return f"{flags.get(name, name)} {shown}".rstrip()
 
 
 def notes_from(caught: Sequence[warnings.WarningMessage]) -> list[str]:
@@ -97,43 +107,3 @@ def describe_noise(models: Sequence["NoiseModel"]) -> tuple[str, dict[str, Any]]
         "noise": [model.to_dict() for model in models],
     }
     return "; ".join(words), record
-
-
-@contextlib.contextmanager
-def progress_bar(label: str, wanted: bool) -> Iterator[Callable[[float], None]]:
-    """Yields a function that any thread calls with each share done."""
-    if not wanted:
-        yield lambda share: None
-        return
-    from tqdm import tqdm
-
-    lock = threading.Lock()
-    with tqdm(
-        desc=_printable(label), total=1.0, bar_format=_BAR, delay=_PATIENCE, leave=False
-    ) as bar:
-
-        def advance(share: float) -> None:
-            with lock:
-                bar.update(min(share, 1 - bar.n))
-
-        yield advance
-
-
-@contextlib.contextmanager
-def announcing_compilation() -> Iterator[None]:
-    """Say why the first run is slow. Numba sends no event for what it loads from its cache."""
-    from numba.core import event
-
-    class Announcer(event.Listener):
-        has_spoken = False
-
-        def on_start(self, event: Any) -> None:
-            if not self.has_spoken:
-                self.has_spoken = True
-                tell("First run: compiling for this processor, which takes about 20 seconds.")
-
-        def on_end(self, event: Any) -> None:
-            pass
-
-    with event.install_listener("numba:compile", Announcer()):
-        yield

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import click
 
+from fastlr.cli.destinations import Inputs, find_inputs
 from fastlr.cli.report import tell
-from fastlr.files.batch import Inputs, find_inputs
-from fastlr.files.formats import open_picture
-from fastlr.files.layout import all_frames
-from fastlr.files.orientation import upright
-from fastlr.files.picture import Array, Picture
+from fastlr.io.formats.registry import open_picture
+from fastlr.io.layout import all_frames
+from fastlr.io.orientation import upright
+from fastlr.io.picture import Array, Picture
 
 _NAMES_SHOWN = 3
 

@@ -10,7 +10,8 @@ import click
 
 import fastlr
 from fastlr.cli import options
-from fastlr.cli.report import Report, announcing_compilation, notes_from
+from fastlr.cli.report import Report, notes_from
+from fastlr.common.compiling import announcing_compilation
 from fastlr.methods.names import PRESETS
 
 
@@ -66,9 +67,9 @@ def train(
 
     Use the result with `fastlr denoise --model`.
     """
+    from fastlr.cli.destinations import Guard
     from fastlr.cli.sources import Sources, naming
-    from fastlr.files.atomic import staged
-    from fastlr.files.batch import Guard
+    from fastlr.io.atomic import staged
 
     start = time.perf_counter()
     sources = Sources(**inputs)
@@ -110,7 +111,7 @@ def train(
 def _partners(clean: Sequence[Path], noisy: Path, recursive: bool) -> list[Path]:
     """The noisy file of each clean one, by name without the suffix."""
     from fastlr.cli.sources import Sources
-    from fastlr.files.formats import split_name
+    from fastlr.io.formats.registry import split_name
 
     found = Sources([noisy], recursive).find()
     if len(clean) == 1 and not found.has_folders:

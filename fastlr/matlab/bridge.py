@@ -10,7 +10,8 @@ import scipy.io
 from numpy.typing import NDArray
 
 import fastlr.matlab
-from fastlr.cli.report import announcing_compilation
+from fastlr.common.compiling import announcing_compilation
+from fastlr.common.errors import Worded
 
 _LARGEST_VARIABLE = 2**31 - 4096  # bytes, in a MAT file
 _WITHOUT_NUMBA = "csnr", "BiGAMPOpt", "BiGAMPProblem"  # the announcer would import it
@@ -23,7 +24,7 @@ def answer(folder: Path) -> None:
         try:
             outputs = _call(folder / "request.mat")
         except Exception as error:
-            kind, failure = type(error).__name__, str(error) or type(error).__name__
+            kind, failure = _kind(error), str(error) or type(error).__name__
     notes = dict.fromkeys(str(warning.message) for warning in caught)
     reply = {
         "outputs": _cell(outputs),
@@ -34,6 +35,11 @@ def answer(folder: Path) -> None:
     draft = folder / "draft.mat"
     scipy.io.savemat(draft, reply, long_field_names=True)
     draft.rename(folder / "reply.mat")
+
+
+def _kind(error: Exception) -> str:
+    """The name in MATLAB's error identifier: that of the nearest class which is not ours."""
+    return next(kind for kind in type(error).__mro__ if not issubclass(kind, Worded)).__name__
 
 
 def _call(path: Path) -> list[Any]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from fastlr.arrays import full_scale
+from fastlr.common.arrays import full_scale
 
 _CLASSES = "float64", "float32", "uint8", "uint16", "int16", "bool"
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import fastlr
-from fastlr.arrays import real_array
+from fastlr.common.arrays import real_array
 from fastlr.matlab.gamp_options import (
     ERROR_FUNCTIONS,
     checked_em,
@@ -68,8 +68,9 @@ def BiGAMP_Lite(
     """
     problem, opt = _checked_problem(problem), checked_opt(opt)
     variances = {"x_variance": nux, "a_variance": nuA, "noise_variance": nuw}
-    with naming(dict(zip(("nux", "nuA", "nuw"), variances, strict=True))):
-        variances = {name: number(value, name) for name, value in variances.items()}
+    names = dict(zip(("nux", "nuA", "nuw"), variances, strict=True))
+    variances = {ours: number(variances[ours], theirs) for theirs, ours in names.items()}
+    with naming(names):
         config = config_for(opt, pooled=True, em_rounds=0, **variances)
     estimate, history = _complete(Y, problem, integer(problem.N, "problem.N", 1), opt, config, rng)
     estimate.update(Avar=estimate.Avar.mean(), xvar=estimate.xvar.mean())

@@ -1,6 +1,5 @@
 """`fastlr.denoise` with 'Name', value options."""
 
-import dataclasses
 import json
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 import fastlr
-from fastlr.files.mat import CLASSES, axes_of
+from fastlr.io.formats.mat import CLASSES, axes_of
 from fastlr.matlab.osc import as_model
 from fastlr.matlab.planes import as_stack, from_stack
 from fastlr.matlab.values import (
@@ -32,6 +31,8 @@ _OPTIONS = {
     "Mask": "mask",
     "ChannelAxis": "channel_axis",
     "Class": "dtype",
+    "Strength": "strength",
+    "Grain": "grain",
     "Workers": "workers",
     "Progress": "progress",
     "Model": "model",
@@ -49,7 +50,8 @@ def fastlr_denoise(image: ArrayLike, *pairs: Any, nargout: int = 1, **keywords: 
         noise. Longer and further axes are frames, which share one estimate of the noise.
     *pairs, **keywords
         ``Sigma`` (in the image's units, or the noise that another call returned), ``Method``,
-        ``Preset``, ``Impulses``, ``Mask``, ``Workers`` and ``Progress``, as in `fastlr.denoise`.
+        ``Preset``, ``Impulses``, ``Mask``, ``Strength``, ``Grain``, ``Workers`` and ``Progress``,
+        as in `fastlr.denoise`.
         ``ChannelAxis`` counts from 1, and 0 makes every plane a frame. ``Class`` is the result's,
         such as ``"double"``. ``Model`` is a model file or comes from `osc_train`. ``Config`` is a
         struct with any fields of the method's config.
@@ -65,13 +67,13 @@ def fastlr_denoise(image: ArrayLike, *pairs: Any, nargout: int = 1, **keywords: 
     impulses = impulses if isinstance(impulses, str) else flag(impulses, "Impulses")
     denoised, models = [], []
     with naming(_OPTIONS):
-        chosen = _method_options(given) | _run_options(given)
+        chosen = _chosen_method(given) | _run_options(given)
         for cut, sigma in zip(cuts, _sigmas(given.get("Sigma"), len(cuts)), strict=True):
             hints: dict[str, Any] = {"impulses": impulses, "channel_axis": -3}
             hints["mask"] = None if mask is None else mask[cut]
             if nargout != 1:
                 models.append(fastlr.estimate_noise(stack[cut], sigma=sigma, **hints))
-                sigma = models[-1] if sigma is None else sigma
+                sigma = models[-1]
             denoised.append(fastlr.denoise(stack[cut], sigma, **hints, **chosen))
     stack = np.concatenate(denoised, -3) if is_apart else denoised[0]
     return results(nargout, from_stack(stack, image.shape, axis), models and _described(models))
@@ -117,21 +119,17 @@ def _sigmas(sigma: Any, count: int) -> list[Any]:
     return each * (count // len(each))
 
 
-def _method_options(given: Struct) -> dict[str, Any]:
-    from fastlr.methods.method import choose
+def _chosen_method(given: Struct) -> dict[str, Any]:
+    from fastlr.methods.choice import choose_with_model, settable_fields, with_fields
 
-    model = as_model(given.Model) if "Model" in given else None
-    method = given.get("Method", "osc")
-    preset = given.get("Preset", model.preset if model else "balanced")
-    if model and (method, preset) != ("osc", model.preset):
-        raise ValueError(f"Model is for Method 'osc' with Preset {model.preset!r}")
-    config = choose(method, preset, model and model.config).config
-    defaults = {name: value for name, value in vars(config).items() if name != "model"}
+    name, model = given.get("Method", "osc"), as_model(given.Model) if "Model" in given else None
+    method = choose_with_model(name, given.get("Preset"), model)
+    defaults = settable_fields(method)
     changes = {
-        name: flag(value, f"Config.{name}") if isinstance(defaults[name], bool) else value
-        for name, value in fields(given.get("Config"), "Config", defaults).items()
+        field: flag(value, f"Config.{field}") if isinstance(defaults[field], bool) else value
+        for field, value in fields(given.get("Config"), "Config", defaults).items()
     }
-    return {"method": method, "preset": preset, "config": dataclasses.replace(config, **changes)}
+    return {"method": name, "preset": method.preset, "config": with_fields(method, changes).config}
 
 
 def _run_options(given: Struct) -> dict[str, Any]:
@@ -139,6 +137,8 @@ def _run_options(given: Struct) -> dict[str, Any]:
         raise ValueError(f"Class must be 'double', 'single', 'uint8' or such, got {given.Class!r}")
     return {
         "dtype": CLASSES.get(given.get("Class", "")),
+        "strength": given.get("Strength", 1.0),
+        "grain": given.get("Grain", 0.0),
         "workers": given.get("Workers"),
         "progress": flag(given.get("Progress", False), "Progress"),
     }

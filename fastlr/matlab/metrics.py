@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastlr import metrics
-from fastlr.arrays import real_array
+from fastlr.api import metrics
+from fastlr.common.arrays import real_array
 from fastlr.matlab.classes import class_range
 from fastlr.matlab.values import integer, naming, number, options, picture, plain, results
 

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastlr.arrays import real_array
+from fastlr.api.synthesis import add_noise
+from fastlr.common.arrays import real_array
 from fastlr.matlab.classes import class_range, from_unit_range, im2double
 from fastlr.matlab.values import number, plain
-from fastlr.noise.synthesis import add_noise
 
 _DEFAULTS = {"gaussian": (0, 0.01), "salt & pepper": (0.05,), "speckle": (0.05,), "poisson": ()}
 _PHOTONS_AT_WHITE = {"float64": 1e12, "float32": 1e6}  # integers count photons as they are

@@ -48,7 +48,7 @@ def osc_train(images: Any, sigma: float, *pairs: Any, **keywords: Any) -> Struct
     Struct
         The model for `osc_denoise`, with the fields of `fastlr.OscPaperModel`.
     """
-    from fastlr.kernels.parallel import thread_count
+    from fastlr.kernels.simd.parallel import thread_count
     from fastlr.methods.scene import Run
     from fastlr.training.paper import train_paper
 

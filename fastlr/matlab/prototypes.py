@@ -88,6 +88,6 @@ def lrmc_bigamp(image: ArrayLike, sigma: float, *pairs: Any, **keywords: Any) ->
     if number(given.get("wint", 3), "wint") != 3:
         raise ValueError(f"wint={given.wint} is not supported: windows start at 3")
     image, sigma = picture(image, "the image"), number(sigma, "sigma")
-    with naming(_LRMC | {"M": "patch size", "Nk": "group size", "Search": "search window side"}):
+    with naming(_LRMC):
         config = fastlr.BigampPaperConfig(**translated(given, _LRMC))
         return denoise_planes(image, sigma, method="bigamp", preset="paper", config=config)

@@ -2,14 +2,14 @@
 
 import contextlib
 import numbers
-import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlr.arrays import real_array
+from fastlr.common.arrays import real_array
+from fastlr.common.errors import Worded
 
 
 class Struct(dict[str, Any]):
@@ -140,13 +140,13 @@ def translated(given: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, 
 @contextlib.contextmanager
 def naming(names: Mapping[str, str], prefix: str = "") -> Iterator[None]:
     """Make the library's errors call each argument what the user did, as `names` maps them."""
+    theirs = {ours: prefix + name for name, ours in names.items()}
+
+    def spell(name: str, value: str) -> str:
+        return f"{theirs.get(name, name)} {value}".rstrip()
+
     try:
         yield
-    except (ValueError, TypeError) as error:
-        message = str(error)
-        for theirs, ours in names.items():
-            start = r"\b" if "_" in ours else "^"  # elsewhere, a plain word may be just that
-            message = re.sub(rf"{start}{ours}\b", prefix + theirs, message)
-        if message == str(error):
-            raise
-        raise (TypeError if isinstance(error, TypeError) else ValueError)(message) from None
+    except Worded as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(error.worded(spell)) from None

@@ -3,6 +3,8 @@
 import numbers
 from typing import Any
 
+from fastlr.common.errors import ParameterError
+
 
 def check_fields(config: Any, *, optional: bool = False, **limits: tuple[float, float]) -> None:
     """Require each named field to lie within its (least, greatest), or be None if `optional`.
@@ -16,4 +18,6 @@ def check_fields(config: Any, *, optional: bool = False, **limits: tuple[float, 
         is_number = isinstance(value, numbers.Integral if whole else numbers.Real)
         if not is_number or isinstance(value, bool) or not least <= value <= greatest:
             kind = "an integer" if whole else "a number"
-            raise ValueError(f"{name} must be {kind} from {least:g} to {greatest:g}, got {value!r}")
+            raise ParameterError.about(
+                name, f"must be {kind} from {least:g} to {greatest:g}, got {value!r}"
+            )

@@ -2,9 +2,9 @@
 
 import os
 
-from fastlr.methods.osc_model import OscModel
+from fastlr.methods.model_file import open_model
+from fastlr.methods.osc.model import OscModel
 from fastlr.methods.osc_paper_model import OscPaperModel
-from fastlr.model_file import open_model
 
 
 def load_model(path: str | os.PathLike[str]) -> OscModel | OscPaperModel:

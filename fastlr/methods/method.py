@@ -1,89 +1,92 @@
-"""Choosing a method, and running it on a scene of any size and number of channels."""
+"""What a method declares about itself, and running it on a scene of any shape."""
 
-import importlib
+import itertools
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlr.methods.names import module_for
 from fastlr.methods.scene import Run, Scene
 
 _SMALLEST_SIDE = 32
 
 
 @dataclass(frozen=True)
-class Method:
-    """A method with its parameters, as `choose` returns it.
+class Algorithm:
+    """What a method can do. Each method's module has one, named ``ALGORITHM``.
 
-    Its module has ``CONFIG`` (the class of its parameters), ``MARGIN`` (the context, in pixels,
-    that a block of a larger image needs) and ``restore(scene, preset, config, run)``.
+    Attributes
+    ----------
+    restore
+        Takes a scene, the preset, the config and a run, and returns planes of the scene's shape.
+    config_class
+        The class of its parameters.
+    margin
+        The context, in pixels, that a region of a larger image needs.
+    joins_channels
+        Whether it takes related channels together. Otherwise its scenes have one channel.
+    expects_plain_noise
+        Whether it is an algorithm as printed, for white noise of one level. It then gets no
+        transform, no coarser scale and no correction of its result.
     """
 
-    module_name: str
+    restore: Callable[[Scene, str, Any, Run], NDArray[np.float32]]
+    config_class: type
+    margin: int
+    joins_channels: bool = False
+    expects_plain_noise: bool = False
+
+
+@dataclass(frozen=True)
+class Method:
+    """An algorithm with its parameters."""
+
+    algorithm: Algorithm
     preset: str
     config: Any
 
-    @property
-    def margin(self) -> int:
-        return int(_module(self.module_name).MARGIN)
-
-    @property
-    def is_published(self) -> bool:
-        """Whether this is an algorithm as printed: grey, white noise, its own impulse filter."""
-        return self.preset == "paper"
-
-    def separate(self, scene: Scene) -> list[Scene]:
-        """The scene itself if this method treats its channels together, else one for each."""
-        channels = len(scene.planes)
-        if channels == 1 or (scene.mixing is not None and self.module_name == "osc"):
-            return [scene]
-        return [_channel(scene, c) for c in range(channels)]
-
     def restore(self, scene: Scene, run: Run) -> NDArray[np.float32]:
         """Return new planes without noise and with the missing pixels filled in."""
-        restore, parts = _module(self.module_name).restore, self.separate(scene)
-        share, (_, height, width) = run.part(1 / len(parts)), scene.planes.shape
-        planes = [restore(_enlarged(part), self.preset, self.config, share) for part in parts]
-        return (planes[0] if len(planes) == 1 else np.concatenate(planes))[:, :height, :width]
+        places = self._places(scene)
+        if len(places) == 1:
+            return self._restore_part(scene, run)
+        result, share = np.empty_like(scene.planes), run.part(1 / len(places))
+        for place in places:
+            result[place] = self._restore_part(_part(scene, place), share)
+        return result
+
+    def _places(self, scene: Scene) -> list[tuple[slice, slice]]:
+        """The frames and channels of each part of a scene that the algorithm takes at once."""
+        frames, channels = ([slice(i, i + 1) for i in range(n)] for n in scene.planes.shape[:2])
+        if self.algorithm.joins_channels and scene.mixing is not None:
+            channels = [slice(None)]
+        return list(itertools.product(frames, channels))
+
+    def _restore_part(self, scene: Scene, run: Run) -> NDArray[np.float32]:
+        height, width = scene.planes.shape[2:]
+        planes = self.algorithm.restore(_enlarged(scene), self.preset, self.config, run)
+        return planes[..., :height, :width]
 
 
-def choose(method: str = "osc", preset: str = "balanced", config: Any = None) -> Method:
-    """Check a user's `method`, `preset` and `config`."""
-    name, preset = module_for(method, preset)
-    config_class = _module(name).CONFIG
-    if config is None:
-        config = config_class()
-    elif not isinstance(config, config_class):
-        raise TypeError(
-            f"method={method!r} with preset={preset!r} takes config=fastlr."
-            f"{config_class.__name__}(...), got {type(config).__name__}"
-        )
-    return Method(name, preset, config)
-
-
-def _module(name: str) -> Any:
-    return importlib.import_module(f"fastlr.methods.{name}")
-
-
-def _channel(scene: Scene, channel: int) -> Scene:
-    one = slice(channel, channel + 1)
+def _part(scene: Scene, place: tuple[slice, slice]) -> Scene:
+    missing = None if scene.missing is None else scene.missing[place]
+    part = replace(scene, planes=scene.planes[place], missing=missing)
+    if part.planes.shape[1] == scene.planes.shape[1]:
+        return part
     correlation = scene.correlation if scene.mixing is None else None
     return replace(
-        scene,
-        planes=scene.planes[one],
-        missing=None if scene.missing is None else scene.missing[one],
-        mixing=None,
-        correlation=None if correlation is None else correlation[one],
+        part, mixing=None, correlation=None if correlation is None else correlation[place[1]]
     )
 
 
 def _enlarged(scene: Scene) -> Scene:
     """Extend a tiny scene with missing pixels until it holds enough patches."""
-    padding = [(0, 0), *((0, max(_SMALLEST_SIDE - side, 0)) for side in scene.planes.shape[1:])]
-    if not np.any(padding):
+    lacking = [max(_SMALLEST_SIDE - side, 0) for side in scene.planes.shape[2:]]
+    if not any(lacking):
         return scene
+    padding = [(0, count) for count in (0, 0, *lacking)]
     missing = np.zeros(scene.planes.shape, bool) if scene.missing is None else scene.missing
     return replace(
         scene,

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fastlr.kernels.curves import Curve, polynomial_curve
-from fastlr.kernels.engine import Grouping
-from fastlr.kernels.vector import Floats
+from fastlr.kernels.engine.walk import Grouping
+from fastlr.kernels.estimators.curves import Curve, polynomial_curve
+from fastlr.kernels.simd.vector import Floats
 from fastlr.methods.limits import check_fields
-from fastlr.model_file import SHIPPED, ModelFile, StoredModel, write_model
+from fastlr.methods.model_file import SHIPPED, ModelFile, StoredModel, write_model
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""What the façade hands to a method."""
+"""What the pipeline hands to a method."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True)
 class Scene:
-    """One frame, or a block of one, centred and scaled so that its noise is about 1.
+    """Part of an image or stack, centred and scaled so that its noise is about 1.
 
     Attributes
     ----------
-    planes : ndarray, shape (channels, height, width)
+    planes : ndarray, shape (frames, channels, height, width)
         Finite, C-contiguous, and at most about 1e6 in size. Impulses still hold their values.
     missing : ndarray of bool, same shape, or None
         Impulses, masked pixels and what was NaN. Methods fill these in.

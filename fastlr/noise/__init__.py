@@ -1,1 +1,1 @@
-"""What noise an image has, and the transforms that make it look Gaussian to the methods."""
+"""The noise model, how it is estimated, and the impulses that it implies."""

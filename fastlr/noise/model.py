@@ -1,7 +1,8 @@
 """The description of an image's noise, which holds every decision that is not local."""
 
+import functools
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,7 +11,7 @@ Pairs: TypeAlias = tuple[tuple[float, float], ...]
 # Independent parts of a noise: (variance, correlation length down, the same across), in pixels.
 Spectrum: TypeAlias = tuple[tuple[float, float, float], ...]
 
-_FORMAT = 1
+_FORMAT, _VERSION = "fastlr-noise", 2
 
 
 @dataclass(frozen=True)
@@ -106,10 +107,21 @@ class NoiseModel:
 
     `sigma`, `gain` and `offset` are floats, or tuples with one for each channel. ``str(model)``
     describes it in a line.
+
+    Attributes
+    ----------
+    channels, groups
+        The noise of an image, or of most frames of a stack.
+    frames : tuple of (int, NoiseModel)
+        The frames that have other noise, by their number in C order.
+    frame_shape : tuple of int
+        The axes of frames that those numbers count. Any other stack gets the shared noise.
     """
 
     channels: tuple[ChannelNoise, ...]
     groups: tuple[ChannelGroup, ...]
+    frames: tuple[tuple[int, "NoiseModel"], ...] = ()
+    frame_shape: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         grouped = sorted(channel for group in self.groups for channel in group.channels)
@@ -117,6 +129,27 @@ class NoiseModel:
             raise ValueError("a noise model's groups must hold each of its channels once")
         if any(channel.sigma < 0 for channel in self.channels):
             raise ValueError(f"a noise model's sigma must be 0 or more, got {self.sigma}")
+
+    def of_frame(self, number: int) -> "NoiseModel":
+        """The noise of one frame of the stack."""
+        return self._by_frame.get(number, self)
+
+    def for_stack(self, frame_shape: tuple[int, ...]) -> "NoiseModel":
+        """The model for a stack with these axes of frames."""
+        own, other = ([n for n in shape if n > 1] for shape in (self.frame_shape, frame_shape))
+        return self if own == other else replace(self, frames=(), frame_shape=())
+
+    def without_impulses(self) -> "NoiseModel":
+        channels = tuple(
+            replace(channel, impulse_values=(), outlier_density=0.0, outlier_wings=0.0)
+            for channel in self.channels
+        )
+        frames = tuple((number, own.without_impulses()) for number, own in self.frames)
+        return replace(self, channels=channels, frames=frames)
+
+    @functools.cached_property
+    def _by_frame(self) -> dict[int, "NoiseModel"]:
+        return dict(self.frames)
 
     @property
     def sigma(self) -> Any:
@@ -165,26 +198,30 @@ class NoiseModel:
             "outliers": self.outlier_density,
         }
         found = [f"{100 * share:.2g}% {name}" for name, share in shares.items() if share > 1e-9]
-        return f"{' '.join(words)} noise of {size}, {' and '.join(found) or 'no impulses'}"
+        line = f"{' '.join(words)} noise of {size}, {' and '.join(found) or 'no impulses'}"
+        if not self.frames:
+            return line
+        sigmas = [channel.sigma for _, own in self.frames for channel in own.channels]
+        densest = max(own.impulse_density for _, own in self.frames)
+        return (
+            f"{line}; {len(self.frames)} of {math.prod(self.frame_shape)} frames have their own, "
+            f"of sigma {min(sigmas):.3g} to {max(sigmas):.3g} "
+            f"with up to {100 * densest:.2g}% impulses"
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data for `json.dump`."""
         summary = {"sigma": self.sigma, "impulse_density": self.impulse_density}
-        return {"format": _FORMAT, **summary, **asdict(self)}
+        return {"format": _FORMAT, "version": _VERSION, **summary, **asdict(self)}
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "NoiseModel":
         """The model that `to_dict` described."""
         try:
-            if data["format"] != _FORMAT:
-                raise ValueError(f"noise model format {data['format']!r} needs a newer fastlr")
-            groups = (
-                {**group, "channels": [*map(int, group["channels"])]} for group in data["groups"]
-            )
-            model = cls(
-                tuple(ChannelNoise(**_frozen(channel)) for channel in data["channels"]),
-                tuple(ChannelGroup(**_frozen(group)) for group in groups),
-            )
+            version = data["version"] if data["format"] == _FORMAT else data["format"]
+            if version not in range(1, _VERSION + 1):
+                raise ValueError(f"noise model format {version!r} needs a newer fastlr")
+            model = _model(data)
             if not np.allclose(data["sigma"], model.sigma, atol=0):
                 raise ValueError("the model's sigma is not that of its channels: edit both")
         except (KeyError, TypeError) as error:
@@ -203,6 +240,16 @@ class NoiseModel:
         if len(values) > 4:
             return f"{min(values):.3g} to {max(values):.3g}"
         return "/".join(f"{value:.3g}" for value in values)
+
+
+def _model(data: dict[str, Any]) -> NoiseModel:
+    groups = ({**group, "channels": [*map(int, group["channels"])]} for group in data["groups"])
+    return NoiseModel(
+        tuple(ChannelNoise(**_frozen(channel)) for channel in data["channels"]),
+        tuple(ChannelGroup(**_frozen(group)) for group in groups),
+        tuple((int(number), _model(own)) for number, own in data.get("frames", ())),
+        tuple(map(int, data.get("frame_shape", ()))),
+    )
 
 
 def _frozen(value: Any) -> Any:

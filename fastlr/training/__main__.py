@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from fastlr.kernels.parallel import thread_count
+from fastlr.kernels.simd.parallel import thread_count
 from fastlr.methods.names import PRESETS
 from fastlr.training.shipped import retrain
 

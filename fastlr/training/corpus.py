@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 from PIL import Image
 
-from fastlr.kernels.cosine import cosine_matrix
-from fastlr.kernels.vector import Floats
-from fastlr.pictures import training_pictures
+from fastlr.kernels.linalg.cosine import cosine_matrix
+from fastlr.kernels.simd.vector import Floats
+from fastlr.simulation.pictures import training_pictures
 from fastlr.training.crops import add_unit_noise, random_crop, random_holes, reoriented
 from fastlr.training.mosaic import CROP, CROPS, Crop, Mosaic
 from fastlr.training.synthetic import dead_leaves, star_field

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlr.kernels.vector import Floats
+from fastlr.kernels.simd.vector import Floats
 from fastlr.training.mosaic import CROP, Crop
 
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastlr.kernels import shrinkage_layout as layout
-from fastlr.kernels.vector import Floats
-from fastlr.methods.osc_model import OscModel, OscStage
+from fastlr.kernels.estimators.shrinkage import layout
+from fastlr.kernels.simd.vector import Floats
+from fastlr.methods.osc.model import OscModel, OscStage
 from fastlr.methods.scene import Run
 from fastlr.training.gradient import Trace
 from fastlr.training.mosaic import Mosaic

@@ -1,17 +1,18 @@
 """A user's pictures as the methods will see them: through the same noise model as in `denoise`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlr.denoising import denoise_part
-from fastlr.kernels.vector import Floats
+from fastlr.kernels.simd.vector import Floats
 from fastlr.methods.method import Method
-from fastlr.methods.scene import Run, Scene
+from fastlr.methods.scene import Scene
 from fastlr.noise.model import NoiseModel
+from fastlr.pipeline.restoration import prepare
+from fastlr.pipeline.window import Layers, Window
 from fastlr.training.crops import add_unit_noise, random_crop, random_holes, reoriented
 from fastlr.training.mosaic import CROP, CROPS, Crop, Mosaic
 
@@ -32,27 +33,18 @@ class Example(NamedTuple):
     clean: Floats
 
 
-@dataclass(frozen=True)
-class _Recorder(Method):
-    """Stands in for a method, to collect the scenes that it would be given."""
-
-    scenes: list[Scene] = field(default_factory=list)
-
-    def restore(self, scene: Scene, run: Run) -> Floats:
-        self.scenes.extend(self.separate(scene))
-        return scene.planes.copy()
-
-
 def examples_of(pair: Pair, method: Method) -> Iterator[Example]:
-    noisy, clean = (_Recorder(method.module_name, method.preset, method.config) for _ in range(2))
-    for frame, recorder in ((pair.noisy, noisy), (pair.clean, clean)):
-        denoise_part(frame, pair.noise, recorder, Run(), channel_axis=0, dtype=np.float32)
-    for scene, target in zip(noisy.scenes, clean.scenes, strict=False):
-        if scene.planes.shape == target.planes.shape and min(scene.planes.shape[1:]) >= CROP:
-            # The model cannot, and should not, learn an offset between the two.
-            observed = True if scene.missing is None else ~scene.missing
-            offset = np.mean(scene.planes - target.planes, (1, 2), keepdims=True, where=observed)
-            yield Example(scene, target.planes + offset)
+    window = Window.whole(Layers(pair.noisy))
+    for region in window.plan.regions(window.plan.whole):
+        box = tuple(span.own for span in region)
+        clean = pair.clean[:, box[0], box[1]]
+        for scene, _, planes in prepare(window.block(box), pair.noise, method.algorithm):
+            if scene.sigma and min(scene.planes.shape[2:]) >= CROP:
+                target = np.stack([plane.alike(clean[c]) for (_, c), plane in planes.items()])
+                # The model cannot, and should not, learn an offset between the two.
+                observed = True if scene.missing is None else ~scene.missing[0]
+                offset = np.mean(scene.planes[0] - target, (1, 2), keepdims=True, where=observed)
+                yield Example(scene, target + offset)
 
 
 def mosaics_of(
@@ -70,8 +62,8 @@ def mosaics_of(
                 crops.append(add_unit_noise(target, random_holes(target.shape, rng), rng))
             else:
                 missing = np.broadcast_to(
-                    False if scene.missing is None else scene.missing, clean.shape
+                    False if scene.missing is None else scene.missing[0], clean.shape
                 )
-                crops.append(Crop(scene.planes[box], clean[box], missing[box]))
+                crops.append(Crop(scene.planes[0][box], clean[box], missing[box]))
         mosaic = Mosaic.of(crops, scene.mixing)
         yield replace(mosaic, scene=replace(mosaic.scene, correlation=scene.correlation))

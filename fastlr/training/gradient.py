@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlr.kernels.engine import blank, padded, tile_count
-from fastlr.kernels.shrinkage import Shrinkage
-from fastlr.kernels.shrinkage_gradient import prepare_gradient, reverse_walk
-from fastlr.kernels.shrinkage_layout import CONSTANTS, MOMENTUM
-from fastlr.kernels.vector import Floats
-from fastlr.methods.osc import Restoration, group_microseconds
-from fastlr.methods.osc_model import OscStage
+from fastlr.kernels.engine.walk import blank, padded, tile_count
+from fastlr.kernels.estimators.shrinkage.forward import Shrinkage
+from fastlr.kernels.estimators.shrinkage.gradient import prepare_gradient, reverse_walk
+from fastlr.kernels.estimators.shrinkage.layout import CONSTANTS, MOMENTUM
+from fastlr.kernels.simd.vector import Floats
+from fastlr.methods.osc.model import OscStage
+from fastlr.methods.osc.staged import Restoration, group_microseconds
 from fastlr.methods.scene import Run, Scene
 
 

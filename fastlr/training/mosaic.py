@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlr.kernels.vector import Floats
+from fastlr.kernels.simd.vector import Floats
 from fastlr.methods.scene import Scene
 
 CROP = 80  # pixels along a side
@@ -35,7 +35,9 @@ class Mosaic:
             np.block([list(parts[: CROPS // 2]), list(parts[CROPS // 2 :])])
             for parts in zip(*crops, strict=True)
         )
-        return cls(Scene(noisy, missing if missing.any() else None, mixing=mixing), clean)
+        return cls(
+            Scene(noisy[None], missing[None] if missing.any() else None, mixing=mixing), clean
+        )
 
     def loss_gradient(self, estimate: Floats) -> Floats:
         """Of the squared error, with each crop's divided by its own size, as PSNR would have it."""

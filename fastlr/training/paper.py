@@ -7,16 +7,16 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from PIL import Image
 
-from fastlr.kernels.curves import polynomial_curve
-from fastlr.kernels.eigen import symmetric_eigen
-from fastlr.kernels.engine import Grouping
-from fastlr.kernels.search import match_patches
-from fastlr.kernels.vector import Floats
-from fastlr.methods.osc_paper import mid_grey, one_pass
+from fastlr.kernels.engine.search import match_patches
+from fastlr.kernels.engine.walk import Grouping
+from fastlr.kernels.estimators.curves import polynomial_curve
+from fastlr.kernels.linalg.eigen import symmetric_eigen
+from fastlr.kernels.simd.vector import Floats
+from fastlr.methods.baselines.regularisation import feed_back
+from fastlr.methods.osc.paper import mid_grey, one_pass
 from fastlr.methods.osc_paper_model import OscPaperConfig, OscPaperModel
-from fastlr.methods.regularisation import feed_back
 from fastlr.methods.scene import Run
-from fastlr.pictures import training_pictures
+from fastlr.simulation.pictures import training_pictures
 
 Pair = tuple[Floats, Floats]  # a noisy 2-D image and its clean version
 

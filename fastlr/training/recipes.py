@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlr.kernels import shrinkage_layout as layout
-from fastlr.kernels.engine import Grouping
-from fastlr.kernels.vector import Floats
-from fastlr.methods.osc_model import OscModel, OscStage
+from fastlr.kernels.engine.walk import Grouping
+from fastlr.kernels.estimators.shrinkage import layout
+from fastlr.kernels.simd.vector import Floats
+from fastlr.methods.osc.model import OscModel, OscStage
 
 
 class Recipe(NamedTuple):

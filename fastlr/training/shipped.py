@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fastlr.methods.osc_model import OscConfig, OscModel
+from fastlr.methods.osc.model import OscConfig, OscModel
 from fastlr.methods.scene import Run
 from fastlr.training.corpus import Corpus
 from fastlr.training.descent import descend

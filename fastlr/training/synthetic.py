@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from fastlr.kernels.vector import Floats
+from fastlr.kernels.simd.vector import Floats
 
 _SIDE = 256
 

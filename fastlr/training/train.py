@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from tqdm import tqdm
 
-from fastlr.arrays import as_frames, real_array
-from fastlr.denoising import denoise
-from fastlr.kernels.parallel import thread_count
-from fastlr.methods.method import choose
-from fastlr.methods.osc_model import OscModel, shipped_model
-from fastlr.methods.osc_paper_model import OscPaperModel
+from fastlr.api.denoising import denoise
+from fastlr.api.estimation import estimate_noise
+from fastlr.api.metrics import psnr
+from fastlr.common.arrays import as_frames, real_array
+from fastlr.common.progress import progress_bar
+from fastlr.kernels.simd.parallel import thread_count
+from fastlr.methods.choice import choose
+from fastlr.methods.osc.model import OscModel, shipped_model
+from fastlr.methods.osc_paper_model import OscPaperConfig, OscPaperModel
 from fastlr.methods.scene import Run
-from fastlr.metrics import psnr
-from fastlr.noise.estimation import estimate_noise
 from fastlr.training.descent import descend
 from fastlr.training.examples import Example, Pair, examples_of, mosaics_of
 from fastlr.training.mosaic import CROP
@@ -95,11 +95,9 @@ def train_osc(
         raise ValueError("the pictures hold no noise to learn from: pass a larger sigma")
 
     model: OscModel | OscPaperModel
-    with tqdm(
-        total=1.0, disable=not progress, bar_format="training {l_bar}{bar}| {remaining}"
-    ) as bar:
-        run = Run(threads, lambda share: _advance(bar, share))
-        if method.is_published:
+    with progress_bar("training", progress) as advance:
+        run = Run(threads, advance)
+        if isinstance(method.config, OscPaperConfig):
             model = train_paper(_by_level(examples), run)
         else:
             mosaics = mosaics_of(examples, noisy is None, rng)
@@ -113,10 +111,6 @@ def train_osc(
             stacklevel=2,
         )
     return replace(model, score=score)
-
-
-def _advance(bar: Any, share: float) -> None:
-    bar.update(min(share, 1 - bar.n))
 
 
 def _frames(images: Any, channel_axis: int | None, name: str) -> list[NDArray[Any]]:
@@ -163,7 +157,10 @@ def _by_level(examples: Sequence[Example]) -> dict[float, list[Any]]:
         pools[round(2 * np.log2(max(example.scene.sigma_255, 1e-3)))].append(example)
     return {
         max(float(np.median([scene.sigma_255 for scene, _ in pool])), 1e-3): [
-            (np.where(False if scene.missing is None else scene.missing, x, scene.planes)[0], x[0])
+            (
+                np.where(False if scene.missing is None else scene.missing, x, scene.planes)[0, 0],
+                x[0],
+            )
             for scene, x in pool
         ]
         for pool in pools.values()

@@ -11,6 +11,8 @@ function varargout = fastlr_denoise(varargin)
 %     Preset       'balanced', 'fast', 'best' or 'paper'
 %     Impulses     'auto', true or false
 %     Mask         true on bad pixels, which are filled in
+%     Strength     multiplies the noise; above 1 smooths more
+%     Grain        share of the removed noise to put back, from 0 to 1
 %     ChannelAxis  3 or more; 0 makes every plane a frame
 %     Class        of J; 'double' and 'single' leave it unrounded
 %     Workers      number of threads

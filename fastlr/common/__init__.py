@@ -1,0 +1,1 @@
+"""What every layer may use: errors, array helpers and thread pools."""

@@ -1,0 +1,1 @@
+"""The walk that all patch methods share: match, gather, estimate, aggregate."""

@@ -1,0 +1,1 @@
+"""What each method does to one group of patches."""

@@ -1,0 +1,1 @@
+"""Matrix completion by bilinear message passing."""

@@ -1,0 +1,1 @@
+"""Learned low-rank shrinkage, and its gradient."""

@@ -1,0 +1,1 @@
+"""Passes over a plane that need no groups."""

@@ -1,0 +1,1 @@
+"""Transforms, products and eigenvectors of small matrices."""

@@ -1,0 +1,1 @@
+"""What every kernel is built from: compiling, threads and the vector type."""

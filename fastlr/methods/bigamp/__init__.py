@@ -1,0 +1,1 @@
+"""LRMC-BiGAMP, tuned and as published, and its matrix completion."""

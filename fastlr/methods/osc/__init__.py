@@ -1,0 +1,1 @@
+"""Learned singular-value shrinkage, in stages and as published."""

@@ -1,0 +1,152 @@
+"""A trained model of staged, learned shrinkage, and the parameters of `method="osc"`."""
+
+import functools
+import math
+import os
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from fastlr.kernels.engine.walk import Grouping
+from fastlr.kernels.estimators.shrinkage.layout import WINDOW, weights_shape
+from fastlr.kernels.linalg.cosine import SIZES
+from fastlr.kernels.simd.vector import Floats
+from fastlr.methods.limits import check_fields
+from fastlr.methods.model_file import SHIPPED, ModelFile, StoredModel, write_model
+
+
+@dataclass(frozen=True, eq=False)
+class OscStage:
+    """One pass over the image.
+
+    Attributes
+    ----------
+    grouping : Grouping
+        Patches are 4 to 8 pixels wide, in groups of 16 or 32.
+    all_channels : bool
+        Whether the stage treats every colour component, or only the first.
+    weights : ndarray, shape (2, rows, columns)
+        For the first component and for the others; see
+        `fastlr.kernels.estimators.shrinkage.layout`.
+    """
+
+    grouping: Grouping
+    all_channels: bool
+    weights: Floats = field(repr=False)
+
+    def __post_init__(self) -> None:
+        patch, count = self.grouping.patch, self.grouping.count
+        if patch not in SIZES or count not in (16, 32):
+            raise ValueError(
+                f"a stage takes 16 or 32 patches of side 4 to 8, got {count} of {patch}"
+            )
+        shape = 2, *weights_shape(patch)
+        if self.weights.shape != shape or self.weights.dtype != np.float32:
+            raise ValueError(f"weights must be float32 of shape {shape}, got {self.weights.shape}")
+        if self.weights[0, WINDOW, : patch * patch].min() <= 0:
+            raise ValueError("a stage's window must be positive")
+
+
+@dataclass(frozen=True, eq=False)
+class OscModel(StoredModel):
+    """What `train_osc` returns. Use it with ``denoise(image, config=model.config)``.
+
+    Attributes
+    ----------
+    stages : tuple of OscStage
+    preset : str
+        The preset whose stages it has.
+    score : float or None
+        PSNR in dB on crops held out of training.
+    """
+
+    kind = "osc-staged"
+
+    stages: tuple[OscStage, ...] = field(repr=False)
+    preset: str
+    score: float | None = None
+
+    def __post_init__(self) -> None:
+        if not self.stages or not self.stages[0].all_channels:
+            raise ValueError("a model needs a first stage, which treats all channels")
+
+    @property
+    def config(self) -> "OscConfig":
+        return OscConfig(model=self)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to `path`, by convention a .npz file."""
+        stages = [asdict(stage) for stage in self.stages]
+        arrays = {f"stage{i}": stage.pop("weights") for i, stage in enumerate(stages)}
+        header = {"preset": self.preset, "score": self.score, "stages": stages}
+        write_model(path, ModelFile(self.kind, header, arrays))
+
+    @classmethod
+    def from_contents(cls, contents: ModelFile) -> "OscModel":
+        stages = tuple(
+            OscStage(
+                Grouping(
+                    **{name: _hashable(value) for name, value in stage.pop("grouping").items()}
+                ),
+                weights=contents.arrays[f"stage{i}"],
+                **stage,
+            )
+            for i, stage in enumerate(contents.header["stages"])
+        )
+        return cls(stages, contents.header["preset"], contents.header["score"])
+
+
+def _hashable(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value
+
+
+@functools.cache
+def shipped_model(preset: str) -> OscModel:
+    return OscModel.load(SHIPPED / f"{preset}.npz")
+
+
+@dataclass(frozen=True)
+class OscConfig:
+    """Parameters of ``method="osc"``. None means the model's own value for each stage.
+
+    Attributes
+    ----------
+    model : OscModel, optional
+        From `train_osc` or `load_model`, in place of the preset's. Its stages hold the patch and
+        group sizes, which only training can change.
+    stride : int, optional
+        Step between reference patches, capped at a stage's patch size. Time goes with 1/stride².
+    search_radius : int, optional
+        How far from a reference its matches may lie, from 3 to 64.
+    largest_change : float
+        How far an observed pixel may move, in standard deviations of the noise.
+    """
+
+    model: OscModel | None = None
+    stride: int | None = None
+    search_radius: int | None = None
+    largest_change: float = 5.0
+
+    def __post_init__(self) -> None:
+        if self.model is not None and not isinstance(self.model, OscModel):
+            raise TypeError(
+                f"model must be an OscModel, from train_osc or load_model; got {self.model!r}"
+            )
+        check_fields(self, optional=True, stride=(1, 8), search_radius=(3, 64))
+        check_fields(self, largest_change=(0.0, math.inf))
+
+    def stages(self, preset: str) -> list[OscStage]:
+        """The stages to run, with this config's changes."""
+        stages = (self.model or shipped_model(preset)).stages
+        if self.stride is None and self.search_radius is None:
+            return list(stages)
+        return [replace(stage, grouping=self._changed(stage.grouping)) for stage in stages]
+
+    def _changed(self, grouping: Grouping) -> Grouping:
+        if self.stride is not None:
+            grouping = replace(grouping, stride=min(int(self.stride), grouping.patch))
+        if self.search_radius is not None:
+            side = 2 * int(self.search_radius) + 1
+            grouping = replace(grouping, search=(side, side))
+        return grouping

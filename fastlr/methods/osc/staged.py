@@ -1,0 +1,127 @@
+"""OSC in stages: each matches patches on the estimate so far and shrinks what is noise."""
+
+import numpy as np
+
+from fastlr.kernels.engine.walk import blank, padded
+from fastlr.kernels.estimators.shrinkage.feedback import Iterate, feed_back
+from fastlr.kernels.estimators.shrinkage.forward import Shape, Shrinkage, prepare, shrink_walk
+from fastlr.kernels.estimators.shrinkage.layout import CONSTANTS, MOMENTUM, WINDOW
+from fastlr.kernels.filters.fill import fill_holes
+from fastlr.kernels.linalg.cosine import cosine_matrix
+from fastlr.kernels.simd.vector import LANES, Floats, aligned
+from fastlr.methods.method import Algorithm
+from fastlr.methods.osc.model import OscConfig, OscStage
+from fastlr.methods.scene import Run, Scene
+
+_LEAST_VARIANCE = 0.01  # of a coefficient's noise, relative to a pixel's
+
+
+def restore(scene: Scene, preset: str, config: OscConfig, run: Run) -> Floats:
+    if scene.sigma == 0 and scene.missing is None:
+        run.advance(1)
+        return scene.planes.copy()
+    stages = config.stages(preset)
+    restoration = Restoration(scene, run.threads)
+    for stage in stages:
+        restoration.apply(stage, run.part(1 / len(stages)))
+
+    estimate = restoration.estimate()
+    removed = scene.planes - estimate
+    variance = 1.0 if scene.correlation is None else max(float(scene.correlation.max()), 1.0)
+    limit = config.largest_change * variance**0.5
+    np.clip(removed, -limit, limit, out=removed)
+    if scene.sigma < 1:  # the stages took the noise for 1
+        removed *= np.float32(scene.sigma**2)
+    result = np.subtract(scene.planes, removed, out=removed)
+    return result if scene.missing is None else np.where(scene.missing, estimate, result)
+
+
+class Restoration:
+    """A scene on its way through the stages."""
+
+    def __init__(self, scene: Scene, threads: int = 1) -> None:
+        [frame] = scene.planes
+        channels, height, self.width = frame.shape
+        self.correlation = scene.correlation
+        self.has_residual = False
+        if scene.missing is None:
+            filled, observed = frame, blank(0, height, self.width)
+            self.holes = blank(1, 0, self.width)[0]
+        else:
+            filled = fill_holes(frame, scene.missing[0], threads)
+            observed = padded(~scene.missing[0])
+            self.holes = 1 - observed.mean(axis=0)
+        mixing = np.array(
+            np.eye(channels) if scene.mixing is None else scene.mixing, np.float32, order="C"
+        )
+        noisy = padded(_mixed(mixing, filled))
+        planes = blank(2 * channels, height, self.width)
+        planes[::2] = noisy
+        self.iterate = Iterate(noisy, planes, blank(channels, height, self.width), observed, mixing)
+
+    def apply(self, stage: OscStage, run: Run) -> Floats:
+        """Run a stage, and return the sums of its walk."""
+        state = self.state_for(stage, run.threads)
+        channels, patch = len(state.weights), stage.grouping.patch
+        planes = self.gathered(state)
+        totals = shrink_walk(
+            planes,
+            planes[0],
+            self.width,
+            stage.grouping,
+            state,
+            outputs=channels,
+            window=stage.weights[0, WINDOW, : patch * patch].reshape(patch, patch),
+            microseconds=group_microseconds(stage, channels),
+            threads=run.threads,
+            advance=run.advance,
+        )
+        feed_back(self.iterate, totals, state.weights[:, CONSTANTS, MOMENTUM].copy(), run.threads)
+        self.has_residual = True
+        return totals
+
+    def state_for(self, stage: OscStage, threads: int) -> Shrinkage:
+        channels = len(self.iterate.noisy) if stage.all_channels else 1
+        weights = aligned(channels, *stage.weights.shape[1:], zeroed=False)
+        weights[0], weights[1:] = stage.weights
+        weights[1:, WINDOW] = weights[0, WINDOW]
+        patch, signals = int(stage.grouping.patch), 2 if self.has_residual else 1
+        shape = Shape(patch, signals, (0,) * (stage.grouping.count // LANES))
+        if self.correlation is None:
+            deviations = np.ones((channels, patch * patch), np.float32)
+        else:
+            deviations = _coefficient_deviations(self.correlation[:channels], patch)
+        return prepare(shape, weights, deviations, self.holes, self.width, threads)
+
+    def gathered(self, state: Shrinkage) -> Floats:
+        """The planes that a stage reads. The first needs no residual, which is still zero."""
+        planes = self.iterate.planes if state.shape.signals == 2 else self.iterate.noisy
+        return planes[: state.shape.signals * len(state.weights)]
+
+    def estimate(self) -> Floats:
+        """The channels as they stand."""
+        return _mixed(self.iterate.mixing.T, self.iterate.planes[::2, :, : self.width])
+
+
+def group_microseconds(stage: OscStage, channels: int) -> float:
+    return channels * stage.grouping.count / 5
+
+
+def _mixed(mixing: Floats, planes: Floats) -> Floats:
+    if len(planes) == 1 and mixing[0, 0] == 1:
+        return planes
+    return np.einsum("ij,jyx->iyx", mixing, planes)
+
+
+def _coefficient_deviations(correlation: Floats, patch: int) -> Floats:
+    """The standard deviation of each channel's noise in each of a patch's DCT coefficients."""
+    reach = correlation.shape[1] // 2
+    offsets = np.arange(patch)[:, None] - np.arange(patch)
+    at_lag = offsets == np.arange(-reach, reach + 1)[:, None, None]
+    overlap = np.einsum("fi,fj,lij->fl", *[cosine_matrix(patch)] * 2, at_lag)
+    variance = (overlap @ correlation @ overlap.T).reshape(len(correlation), -1)
+    least = _LEAST_VARIANCE * correlation[:, reach, reach, None] + 1e-8
+    return np.sqrt(np.maximum(variance, least), dtype=np.float32)
+
+
+ALGORITHM = Algorithm(restore, OscConfig, margin=40, joins_channels=True)

@@ -1,0 +1,1 @@
+"""Finding the noise model from a sample of an image."""

@@ -1,0 +1,1 @@
+"""Which pixels a noise model takes for impulses."""

@@ -1,0 +1,37 @@
+"""The pixels that a noise model takes for impulses."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlr.noise.impulses.outliers import find_outliers
+from fastlr.noise.impulses.salt import find_salt
+from fastlr.transforms.neighbourhoods import Floats, Mask, interpolated
+from fastlr.transforms.stabiliser import Stabiliser
+
+MARGIN = 24  # the context, in pixels, that decides a pixel
+
+
+def impulses_in(
+    values: NDArray[Any],
+    pixels: Floats,
+    void: Mask,
+    stabiliser: Stabiliser,
+    origin: tuple[int, int],
+) -> Mask:
+    """The impulses in a plane of `values`, which `stabiliser` turned into `pixels`."""
+    noise = stabiliser.noise
+    found = find_salt(values, void, noise, origin)
+    if noise.outlier_wings:
+        missing = found | void
+        filled = outlier_units(pixels, missing, stabiliser)
+        found |= find_outliers(filled, missing, noise.outlier_density, noise.outlier_wings)
+    return found
+
+
+def outlier_units(pixels: Floats, missing: Mask, stabiliser: Stabiliser) -> Floats:
+    """Stabilised `pixels`, filled in, and scaled so that a single count or photon is no outlier."""
+    step = 0.0 if stabiliser.noise.gain else stabiliser.noise.step / stabiliser.unit
+    filled = interpolated(pixels, missing)
+    return filled / np.float32(step) if step > 1 else filled

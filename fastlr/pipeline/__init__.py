@@ -1,0 +1,1 @@
+"""From an input of any size to its result: sample, plan regions, and restore each."""

@@ -1,0 +1,82 @@
+"""One channel of one frame of a block, on its way to a method and back."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlr.common.arrays import saturated
+from fastlr.common.errors import ParameterError
+from fastlr.noise.impulses.salt import drawn_areas
+from fastlr.noise.impulses.search import impulses_in
+from fastlr.noise.model import ChannelNoise
+from fastlr.pipeline.window import Block, native
+from fastlr.transforms.neighbourhoods import Floats
+from fastlr.transforms.rounding import dithered
+from fastlr.transforms.stabiliser import Stabiliser
+
+
+class Plane:
+    """A plane in units of its noise. `is_plain` asks for centring and scaling alone.
+
+    Attributes
+    ----------
+    pixels
+        What the method gets.
+    impulses, missing
+        The impulses, and with them all other pixels that the method fills in.
+    """
+
+    def __init__(
+        self, block: Block, place: tuple[int, int], noise: ChannelNoise, is_plain: bool = False
+    ) -> None:
+        values, bad, _ = block.layers.each(lambda layer: layer[place])
+        self._values, self._corner = native(values), block.corner
+        self.stabiliser = Stabiliser(noise)
+        self.pixels = self.stabiliser.forward(self._values)
+        unknown = ~np.isfinite(self._values)
+        void = unknown if bad is None else unknown | bad
+        self.impulses = impulses_in(self._values, self.pixels, void, self.stabiliser, block.corner)
+        self.missing = void | self.impulses
+        self._unchanged = unknown if bad is None else unknown & ~bad
+        if (self._values == self._values[0, 0]).all():  # a blank frame among exposed ones
+            self._unchanged = self._unchanged | ~void
+        if is_plain:
+            self.stabiliser = Stabiliser(noise, is_plain=True)
+            self.pixels = self.stabiliser.forward(self._values)
+        elif noise.exact_values:
+            drawn = drawn_areas(self._values, self.impulses, noise)
+            self._unchanged = self._unchanged | (drawn & ~void)
+
+    def alike(self, values: NDArray[Any]) -> Floats:
+        """Other `values`, such as the clean ones, in the units of `pixels`."""
+        return self.stabiliser.forward(native(values))
+
+    def finished(self, restored: Floats, grain: float, dtype: np.dtype[Any]) -> NDArray[Any]:
+        """The method's result in the image's units, with `grain` of the removed noise put back."""
+        values, missing = self._values, self.missing if self.missing.any() else None
+        levels = self.stabiliser.inverse(restored, self.pixels, values, missing)
+        if grain:
+            with np.errstate(all="ignore"):  # what is missing may be infinite
+                levels = np.where(self.missing, levels, (1 - grain) * levels + grain * values)
+        if dtype.kind != "f":
+            levels = dithered(levels, self.stabiliser, self._corner)
+        result = saturated(levels, dtype)
+        unchanged = self._unchanged
+        if values.dtype.itemsize == 8 and dtype == values.dtype != np.float64:
+            unchanged = unchanged | (levels == values)  # float64 rounds the largest integers
+        if unchanged.any():
+            result[unchanged] = _converted(values[unchanged], dtype)
+        return result
+
+
+def _converted(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    if values.dtype == dtype:
+        return values
+    if dtype.kind != "f" and not np.isfinite(values).all():
+        raise ParameterError(
+            "{dtype:{kind}} cannot hold the image's NaN or infinity: pass a float type, or a "
+            "{mask} of those pixels to fill them in",
+            kind=dtype.name,
+        )
+    return np.where(np.isfinite(values), saturated(values.astype(float), dtype), values)

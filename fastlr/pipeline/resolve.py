@@ -1,0 +1,100 @@
+"""From what the user knows and a sample of the input to the one noise model that is applied."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fastlr.common.errors import warn
+from fastlr.common.threads import in_order
+from fastlr.methods.scene import Run
+from fastlr.noise.estimate.estimation import estimate
+from fastlr.noise.estimate.frames import Signature, most_usual
+from fastlr.noise.estimate.sample import Sample
+from fastlr.noise.hints import Hints
+from fastlr.noise.model import NoiseModel
+from fastlr.pipeline.plan import Box, Plan
+from fastlr.pipeline.sampler import Piece, boxes_to_sample, merged, piece_of
+from fastlr.pipeline.window import Block
+
+_FEWEST_FOR_A_RANGE = 64  # pixels
+
+
+class Shared(NamedTuple):
+    """The noise of most frames, and how to know a frame that has it. None asks for no check."""
+
+    model: NoiseModel
+    usual: Signature | None
+
+
+def resolve(plan: Plan, fetch: Callable[[Box], Block], hints: Hints, run: Run) -> NoiseModel:
+    """The model for an input whose blocks can be fetched now. Only this thread calls `fetch`."""
+
+    def pieces(frame: tuple[int, ...] | None) -> list[Piece]:
+        boxes = boxes_to_sample(plan, frame)
+        return [piece_of(fetch(box), len(boxes)) for box in boxes]
+
+    shared = shared_noise(pieces(None), hints, plan.frame_shape)
+    frames = () if shared.usual is None else np.ndindex(plan.frame_shape)
+    return with_own_frames(shared, map(pieces, frames), hints, run)
+
+
+def shared_noise(pieces: Sequence[Piece], hints: Hints, frame_shape: tuple[int, ...]) -> Shared:
+    """Estimate the noise in the pieces of a whole input, without the frames that stand out."""
+    if hints.model:
+        return Shared(hints.model.for_stack(frame_shape), None)
+    sample = merged(pieces)
+    model = estimate(sample, hints)
+    _warn_of_units(model, sample, hints)
+    if math.prod(frame_shape) == 1:
+        return Shared(model, None)
+
+    by_frame: dict[int, list[Piece]] = {}
+    for piece in pieces:
+        by_frame.setdefault(piece.place[0], []).append(piece)
+    frames = list(by_frame.values())
+    signatures = [Signature.of(merged(frame), model) for frame in frames]
+    usual, is_known = most_usual(signatures), _is_level_known(sample, hints)
+    alike = [
+        f
+        for f, own in zip(frames, signatures, strict=True)
+        if not own.differs_from(usual, is_known)
+    ]
+    if 0 < len(alike) < len(frames):
+        model = estimate(merged([piece for frame in alike for piece in frame]), hints)
+        usual = most_usual([Signature.of(merged(frame), model) for frame in alike])
+    return Shared(replace(model, frame_shape=frame_shape), usual)
+
+
+def with_own_frames(
+    shared: Shared, frames: Iterable[Sequence[Piece]], hints: Hints, run: Run
+) -> NoiseModel:
+    """The shared model, with a model of its own for each of these frames that it does not fit."""
+    model, usual = shared
+    if usual is None:
+        return model
+
+    def check(pieces: Sequence[Piece]) -> tuple[int, NoiseModel] | None:
+        sample = merged(pieces)
+        if not Signature.of(sample, model).differs_from(usual, _is_level_known(sample, hints)):
+            return None
+        return pieces[0].place[0], estimate(sample, hints)
+
+    own = filter(None, in_order(check, zip(frames), run.threads))
+    return replace(model, frames=tuple(own))
+
+
+def _is_level_known(sample: Sample, hints: Hints) -> bool:
+    return hints.levels is not None or sample.sigmas is not None
+
+
+def _warn_of_units(model: NoiseModel, sample: Sample, hints: Hints) -> None:
+    sigma, span = min(c.sigma for c in model.channels), max(c.span for c in model.channels)
+    is_judged = _is_level_known(sample, hints) and sample.values[0].size >= _FEWEST_FOR_A_RANGE
+    if is_judged and sigma > span > 0:
+        warn(
+            f"sigma={sigma:g} exceeds the whole range of the image's values, {span:.3g}. sigma is "
+            "in the image's own units: for an image on 0..1, pass 25/255 rather than 25"
+        )

@@ -1,0 +1,1 @@
+"""Seeded pictures and noise, for fitting the noise estimator and the shrinkage."""

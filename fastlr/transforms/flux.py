@@ -1,0 +1,64 @@
+"""Giving back the light that denoising takes from stars and from regional means."""
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from fastlr.kernels.filters.scans import mark_summits
+from fastlr.transforms.neighbourhoods import Floats, Mask, regional_mean
+
+_CELL = 12  # side of the cells whose means are restored, five by five at a time
+_REACH = 4  # of a source's window
+_DISTANCE = np.hypot(*np.mgrid[-_REACH : _REACH + 1, -_REACH : _REACH + 1])
+_APERTURE, _SKY = _DISTANCE < 3.3, _DISTANCE > 3.9
+_LEAST_HEIGHT = np.float32(1.5)  # in units of the noise
+
+
+def with_source_flux(
+    restored: Floats, pixels: Floats, missing: Mask | None, stable: Floats
+) -> Floats:
+    """Scale each point source on a quiet sky in `restored` to the flux that it has in `pixels`.
+
+    `stable` is `restored` in units of the local noise.
+    """
+    if min(restored.shape) <= 2 * _REACH:
+        return restored
+    summits, pitch = np.zeros(stable.size, bool), stable.shape[1]
+    mark_summits(stable.ravel(), pitch, _REACH, _LEAST_HEIGHT, summits)
+    rows, columns = np.divmod(np.flatnonzero(summits) - _REACH * (pitch + 1), pitch)
+    is_inside = (rows >= 0) & (columns < pitch - 2 * _REACH)
+    rows, columns = rows[is_inside], columns[is_inside]  # of each window's corner
+
+    def windows(plane: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(sliding_window_view(plane, _DISTANCE.shape)[rows, columns])
+
+    ring = np.sort(windows(stable)[:, _SKY])
+    height = stable[rows + _REACH, columns + _REACH] - ring[:, ring.shape[1] // 2]
+    is_alone = ring[:, -3] - ring[:, 2] < np.minimum(0.3 * height, 1 + 0.1 * height)
+    rows, columns = rows[is_alone], columns[is_alone]
+    if not len(rows):
+        return restored
+
+    source = windows(restored)
+    residual = (windows(pixels) - source) * (1 if missing is None else ~windows(missing))
+    profile = np.maximum(source[:, _APERTURE] - np.median(source[:, _SKY], axis=1)[:, None], 0)
+    gain = residual[:, _APERTURE].sum(axis=1) / (profile.sum(axis=1) + 1e-6)
+    down, across = np.nonzero(_APERTURE)
+    restored = restored.copy()
+    restored[rows[:, None] + down, columns[:, None] + across] += (
+        profile * gain.clip(-0.5, 2)[:, None]
+    )
+    return restored
+
+
+def lost_means(
+    restored: Floats, pixels: Floats, missing: Mask | None, weight: NDArray[Any] | None = None
+) -> Floats:
+    """What regional means lack, shared out evenly or in proportion to `weight`."""
+    lost, counted = pixels - restored, 1.0 if weight is None else weight
+    if missing is not None:
+        lost, counted = lost * ~missing, counted * ~missing
+    share = regional_mean(lost, counted, _CELL)
+    return share if weight is None else np.multiply(share, weight, dtype=np.float32)

@@ -1,0 +1,109 @@
+"""Mapping a channel to units in which its noise is 1 at every level, and back without bias."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlr.kernels.filters.scans import KNOTS, follow_line
+from fastlr.noise.model import ChannelNoise
+from fastlr.transforms.clipping import unclipped
+from fastlr.transforms.flux import lost_means, with_source_flux
+from fastlr.transforms.neighbourhoods import LARGEST, Floats, Mask, scaled, working_dtype
+
+
+class Stabiliser:
+    """The transform for one channel; ``is_plain`` leaves it at centring and scaling."""
+
+    def __init__(self, noise: ChannelNoise, is_plain: bool = False) -> None:
+        self.noise, self.is_plain = noise, is_plain
+        self.is_curved = bool(noise.curve) and not is_plain
+        is_clean = noise.sigma <= noise.span * 2 / LARGEST
+        self.unit = (noise.span / 255 if is_clean else noise.sigma) or 1.0
+        self.sigma = noise.sigma / self.unit
+        if self.is_curved:
+            self._tabulate()
+
+    def forward(self, values: NDArray[Any]) -> Floats:
+        pixels = scaled(values, self.noise.centre, self.unit)
+        if not self.is_curved:
+            return pixels
+        return _along(pixels, self._levels, self._stable).clip(-LARGEST, LARGEST)
+
+    def inverse(
+        self, restored: Floats, pixels: Floats, values: NDArray[Any], missing: Mask | None
+    ) -> NDArray[Any]:
+        """The image's levels for what a method `restored` from ``pixels = forward(values)``."""
+        if not self.is_plain and self.sigma == 1:
+            restored, pixels = self._unbiased(restored, pixels, values, missing)
+        # Adding the change to the input keeps the digits that float32 cannot hold.
+        dtype = working_dtype(values.dtype, self.unit)
+        with np.errstate(over="ignore", invalid="ignore"):
+            result = np.multiply(restored - pixels, self.unit, dtype=dtype)
+            result += values
+            if missing is not None:
+                filled = np.multiply(restored, self.unit, dtype=dtype) + self.noise.centre
+                result = np.where(missing, filled, result)
+        return result
+
+    def _unbiased(
+        self, restored: Floats, pixels: Floats, values: NDArray[Any], missing: Mask | None
+    ) -> tuple[Floats, Floats]:
+        """`restored` and `pixels` on a linear scale, with the light that the method lost."""
+        noise = self.noise
+        if noise.curve or noise.floor or noise.ceiling or noise.sigma < 3 * noise.step:
+            restored = restored + lost_means(restored, pixels, missing)  # to skewed noise
+        if not self.is_curved:
+            restored = with_source_flux(restored, pixels, missing, restored)
+            return unclipped(restored, noise, self.unit), pixels
+        pixels = scaled(values, noise.centre, self.unit)
+        linear = _along(restored, self._expected, self._levels)
+        linear = with_source_flux(linear, pixels, missing, restored)
+        variance = self.variance(linear).astype(np.float32, copy=False) + np.float32(1e-3)
+        linear += lost_means(linear, pixels, missing, variance)
+        return unclipped(linear, noise, self.unit, variance), pixels
+
+    def variance(self, levels: NDArray[Any]) -> NDArray[Any]:
+        """The noise's variance at centred and scaled `levels`, in the same units."""
+        if not self.noise.curve:
+            return np.full(np.shape(levels), self.sigma**2)
+        knots, sigmas = np.transpose(self.noise.curve)
+        knots, variances = (knots - self.noise.centre) / self.unit, (sigmas / self.unit) ** 2
+        if self.noise.gain:
+            return np.maximum(levels - float(knots[0]), 0) * (self.noise.gain / self.unit) + float(
+                variances[0]
+            )
+        return np.asarray(np.interp(levels, knots, variances))
+
+    def _tabulate(self) -> None:
+        """Anscombe's transform for any variance curve, and the mean that it gives each level."""
+        first, last = (
+            (self.noise.curve[end][0] - self.noise.centre) / self.unit for end in (0, -1)
+        )
+        width = max(last - first, 1.0)
+        beyond = np.geomspace(0.1, 4 * LARGEST, 140)
+        inside = np.linspace(0, 1, KNOTS - 160) ** 2
+        levels = first + width * np.concatenate([-beyond[::7][::-1], inside, 1 + beyond])
+        middles = (levels[1:] + levels[:-1]) / 2
+        slope = np.maximum(np.diff(self.variance(levels)) / np.diff(levels), 0)
+        slope[middles < first] = slope[middles > first][0]
+        steps = np.diff(levels) / np.sqrt(self.variance(middles) + 3 / 8 * slope**2 + 1e-8)
+        stable = np.concatenate([[0], np.cumsum(steps)])
+        stable -= np.interp(0, levels, stable)
+
+        # Two values with the mean, variance and skew of the noise stand in for all of it.
+        variance, skew = self.variance(levels), np.append(slope, slope[-1])
+        gap = np.sqrt(skew**2 + 4 * variance) + 1e-12
+        below, above = (np.interp(levels + (skew + g) / 2, levels, stable) for g in (-gap, gap))
+        expected = below + (above - below) * (gap - skew) / (2 * gap)
+        self._levels, self._stable = levels, stable
+        self._expected = np.maximum.accumulate(expected)
+
+
+def _along(values: Floats, knots: NDArray[np.float64], heights: NDArray[np.float64]) -> Floats:
+    """`np.interp` for `KNOTS` knots, several times sooner, and going on straight at both ends."""
+    slopes = np.diff(heights) / np.maximum(np.diff(knots), 1e-9)
+    starts, firsts, rates = np.array([knots, heights, np.append(slopes, slopes[-1])], np.float32)
+    result = np.empty(values.shape, np.float32)
+    follow_line(values.ravel(), starts, firsts, rates, result.ravel())
+    return result
