@@ -139,11 +139,14 @@ def test_the_channel_axis_can_be_anywhere():
 @pytest.mark.parametrize("workers", [1, 2])
 def test_each_frame_equals_its_own_result(workers):
     stack = as_bytes(noisy(scene() * np.linspace(0.3, 1, 6).reshape(2, 3, 1, 1), 12))
-    for sigma in (12, fastlr.estimate_noise(stack)):
+    for sigma in (12, None):
         result = fastlr.denoise(stack, sigma, workers=workers)
-        for index in np.ndindex(2, 3):
-            assert np.array_equal(result[index], fastlr.denoise(stack[index], sigma))
-    assert np.array_equal(result, fastlr.denoise(stack, workers=workers))
+        model = fastlr.estimate_noise(stack, sigma=sigma)
+        for number, index in enumerate(np.ndindex(2, 3)):
+            assert np.array_equal(
+                result[index], fastlr.denoise(stack[index], model.of_frame(number))
+            )
+            assert rms(1.0 * result[index] - fastlr.denoise(stack[index], sigma)) < 0.5
 
 
 def test_masks_apply_to_every_frame_and_channel():

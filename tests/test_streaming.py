@@ -35,7 +35,7 @@ def test_frame_equals_its_result_alone_at_the_same_sigma(tmp_path):
 @pytest.mark.parametrize("suffix", [".tif", ".zarr"])
 def test_memory_does_not_grow_with_the_stack(tmp_path, suffix):
     peaks = []
-    for number, count in enumerate((4, 16, 64)):  # the first loads libraries and kernels
+    for number, count in enumerate((4, 48, 96)):  # the first loads kernels; 48 fill the sample
         path = tmp_path / f"{number}{suffix}"
         if suffix == ".tif":
             tifffile.imwrite(path, frames(count), photometric="minisblack")
@@ -45,4 +45,4 @@ def test_memory_does_not_grow_with_the_stack(tmp_path, suffix):
         denoised(path, "--removed-noise", "--workers", 1)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[2] - peaks[1] < frames(64 - 16).nbytes / 4
+    assert peaks[2] - peaks[1] < frames(96 - 48).nbytes / 4
