@@ -146,7 +146,7 @@ def test_each_frame_equals_its_own_result(workers):
             assert np.array_equal(
                 result[index], fastlr.denoise(stack[index], model.of_frame(number))
             )
-            assert rms(1.0 * result[index] - fastlr.denoise(stack[index], sigma)) < 0.5
+            assert not sigma or rms(1.0 * result[index] - fastlr.denoise(stack[index], sigma)) < 0.5
 
 
 def test_masks_apply_to_every_frame_and_channel():

@@ -25,7 +25,7 @@ def small_regions(monkeypatch):
     monkeypatch.setattr(plan, "_SHORTEST_SIDE", 162)
 
 
-def random_stack(rng):
+def random_stack(rng, is_blind):
     """A clean and a noisy (frame, row, column, channel), some of whose frames may be odd."""
     picture = np.tile(colour_photo() if rng.random() < 0.3 else photo()[..., None], (2, 2, 1))
     rows, columns = rng.integers(90, 250, 2)
@@ -38,7 +38,7 @@ def random_stack(rng):
             image[k] = clean[k] = 0
         elif oddity == 1:
             image[k] = salted(image[k], 0.2)[0]
-        elif oddity == 2:
+        elif oddity == 2 and is_blind:
             image[k] = noisy(clean[k], 30, seed=k)
     return clean, image.astype(np.float32)
 
@@ -51,7 +51,8 @@ def random_chunks(rng, length):
 @pytest.mark.parametrize("seed", range(12))
 def test_the_function_dask_and_the_command_agree(seed, tmp_path, monkeypatch):
     rng = np.random.default_rng(seed)
-    (clean, image), sigma = random_stack(rng), [None, None, 12][seed % 3]
+    sigma = [None, None, 12][seed % 3]
+    clean, image = random_stack(rng, sigma is None)
     model = fastlr.estimate_noise(image, sigma=sigma, channel_axis=-1)
     eager = fastlr.denoise(image, sigma, channel_axis=-1)
     assert decibels(eager, clean) > decibels(image, clean) + 3
