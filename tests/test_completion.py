@@ -120,6 +120,7 @@ def test_a_run_that_is_cut_short_says_so():
     assert not fastlr.complete_matrix(problem()[1], rank=4, config=config).converged
 
 
+@pytest.mark.filterwarnings("ignore:the observed entries do not determine")
 @pytest.mark.parametrize("seed", range(30))
 def test_any_shape_and_config_gives_a_finite_result(seed):
     rng = np.random.default_rng(seed)
@@ -155,3 +156,54 @@ def test_any_shape_and_config_gives_a_finite_result(seed):
 def test_bad_input_is_named(arguments, message):
     with pytest.raises((ValueError, TypeError), match=message):
         fastlr.complete_matrix(**{"values": np.ones((3, 3))} | arguments)
+
+
+@pytest.mark.parametrize("rank", [None, 4])
+def test_empty_lines_are_zeros_and_leave_the_rest_alone(rank):
+    truth, values = problem()
+    padded = np.full((500, 400), np.nan)
+    padded[100:340:2, :90] = values
+    with pytest.warns(UserWarning, match=r"380 row\(s\) and 310 column\(s\)"):
+        found = fastlr.complete_matrix(padded, rank=rank, rng=0)
+    assert (found.rank, found.converged) == (4, True)
+    assert error(found.matrix[100:340:2, :90], truth) < -80
+    assert not found.matrix[:100].any()
+
+
+@pytest.mark.parametrize("noise", [0, 0.01])
+@pytest.mark.parametrize("factor", [30, 1e4])
+@pytest.mark.parametrize("lines", [np.s_[0], np.s_[:, 5], np.s_[::10]], ids=str)
+def test_lines_in_other_units_are_recovered(lines, factor, noise):
+    truth, values = problem(noise=noise)
+    units = np.ones(truth.shape)
+    units[lines] = factor
+    found = fastlr.complete_matrix(values * units, rng=0)
+    assert found.converged
+    assert error(found.matrix / units, truth) < (-27 if noise else -80)
+    assert np.allclose(found.a @ found.x, found.matrix)
+
+
+def test_strong_rows_among_rows_of_mere_noise_keep_their_weight():
+    truth, values = problem((200, 90), share=0.6, noise=0.01)
+    values[70:] -= truth[70:]
+    assert error(fastlr.complete_matrix(values, rng=0).matrix[:70], truth[:70]) < -27
+
+
+@pytest.mark.parametrize(
+    ("hidden", "reason"),
+    [
+        ([np.s_[:60, 45:], np.s_[60:, :45]], "blocks"),
+        ([np.s_[7, 2:]], "fewer observed entries than the rank"),
+    ],
+)
+def test_what_the_pattern_cannot_determine_is_said(hidden, reason):
+    _, values = problem(share=1)
+    for part in hidden:
+        values[part] = np.nan
+    with pytest.warns(UserWarning, match=reason):
+        assert not fastlr.complete_matrix(values, rng=0).converged
+
+
+def test_too_few_entries_for_the_true_rank_are_no_success():
+    with pytest.warns(UserWarning, match="do not determine"):
+        assert not fastlr.complete_matrix(problem(rank=20, share=0.15)[1], rng=0).converged

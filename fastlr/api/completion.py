@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastlr.common.arrays import real_array
-from fastlr.common.errors import ParameterError
+from fastlr.common.errors import ParameterError, warn
 from fastlr.kernels.simd.parallel import thread_count
-from fastlr.methods.bigamp.completion import Completion, CompletionConfig, complete, highest_rank
+from fastlr.methods.bigamp.completion import Completion, CompletionConfig, highest_rank
+from fastlr.methods.bigamp.uneven import complete_uneven
 
 _MOST_ENTRIES = 100_000_000
 
@@ -46,9 +47,14 @@ def complete_matrix(
         With ``.matrix``, ``.rank``, ``.converged``, the noise variance and the factors.
         A row or column without an observed entry comes back as zeros.
 
+    Warns
+    -----
+    UserWarning
+        If the observed entries do not determine the result, with the reason.
+
     Notes
     -----
-    The solver computes in float32, so errors end at about 1e-6 of the entries' size. A pass costs
+    The solver computes in float32, so errors end at about 1e-7 of the entries' size. A pass costs
     3·M·L·rank multiplications however few entries are observed.
 
     Examples
@@ -90,4 +96,8 @@ def complete_matrix(
             f"must be None or an integer from 1 to {limit}, the most that {count} observed "
             f"entries of a {array.shape[0]}×{array.shape[1]} matrix determine; got {rank!r}",
         )
-    return complete(array, known, rank and int(rank), config, np.random.default_rng(rng), threads)
+    rank, rng = rank and int(rank), np.random.default_rng(rng)
+    found, doubts = complete_uneven(array, known, rank, config, rng, threads)
+    if doubts:
+        warn(f"the observed entries do not determine the matrix: {'; '.join(doubts)}")
+    return found

@@ -104,7 +104,8 @@ class Completion:
         ``a @ x``: the missing entries filled in, and the observed ones without their noise.
     rank : int
     converged : bool
-        Whether the last run met its tolerance and EM had settled.
+        Whether the last run met its tolerance, EM had settled, and the observed entries determine
+        the rows and columns that have any.
     passes : int
         Over the matrix, in all runs.
     noise_variance : float
