@@ -55,3 +55,16 @@ def test_floats_are_not_clipped_and_impulses_need_a_range():
         fastlr.add_noise(image, 20, 0.1)
     with pytest.raises(ValueError, match="from 0 to 1"):
         fastlr.add_noise(image, 20, 30, data_range=255)
+
+
+@pytest.mark.parametrize("metric", [fastlr.psnr, fastlr.ssim])
+@pytest.mark.parametrize("junk", [np.nan, -9999])
+@pytest.mark.parametrize("masked", [0, 1])
+def test_masked_pixels_are_left_out(metric, junk, masked):
+    pair = list(np.random.default_rng(0).random((2, 40, 40)))
+    expected = metric(pair[0][10:], pair[1][10:])
+    pair[masked][:10] = junk
+    pair[masked] = np.ma.masked_array(pair[masked], np.indices((40, 40))[0] < 10)
+    assert metric(*pair) == pytest.approx(expected)
+    with pytest.raises(ValueError, match="masked"):
+        metric(pair[0][:10], pair[1][:10])

@@ -54,13 +54,14 @@ def compare(
                     f"it is {image.dtype} and the reference is {clean.dtype}: "
                     "pass --data-range if they are in the same units"
                 )
-            known = np.isfinite(clean)
-            if known.all():
+            unknown = np.ma.getmaskarray(clean) | ~np.isfinite(np.asarray(clean))
+            if unknown.any() or np.ma.is_masked(image):
+                known = np.ma.masked_array(clean, unknown)
+                psnr, ssim = fastlr.psnr(known, image, data_range=white), None
+            else:
                 psnr = fastlr.psnr(clean, image, data_range=white)
                 ssim = fastlr.ssim(clean, image, data_range=white, channel_axis=-1)
-            else:
-                psnr, ssim = fastlr.psnr(clean[known], image[known], data_range=white), None
-            words = "no SSIM, as the reference has NaN" if ssim is None else f"SSIM {ssim:.4f}"
+            words = "no SSIM, as pixels are missing" if ssim is None else f"SSIM {ssim:.4f}"
             record = {"input": path, "psnr": psnr if math.isfinite(psnr) else None, "ssim": ssim}
             report.result(f"{path}: PSNR {psnr:.2f} dB, {words}", record)
     report.finish(len(images))

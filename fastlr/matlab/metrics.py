@@ -1,5 +1,6 @@
 """MATLAB's ``psnr`` and ``ssim``, and WNNM's ``csnr``."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -68,15 +69,40 @@ def ssim(A: ArrayLike, ref: ArrayLike, *pairs: Any, nargout: int = 1, **keywords
         exponents = _triple(given.get("Exponents", (1, 1, 1)), "Exponents")
         similarity = _weighted_ssim_map(ref, A, radius, constants, exponents)
     else:
-        similarity = metrics.ssim_map(ref, A, peak, radius)
+        similarity = _ssim_map(ref, A, peak, radius)
     return results(nargout, float(similarity.mean()), similarity)
+
+
+def _ssim_map(
+    reference: NDArray[Any], image: NDArray[Any], peak: float, sigma: float
+) -> NDArray[np.float64]:
+    """Structural similarity at each element, filtered along every axis with the edges repeated.
+
+    scikit-image mirrors the edges and cuts its window elsewhere, so its map is not MATLAB's.
+    """
+    mean_x, mean_y, variance_x, variance_y, covariance = _local_moments(reference, image, sigma)
+    c1, c2 = (0.01 * peak) ** 2, (0.03 * peak) ** 2
+    luminance = (2 * mean_x * mean_y + c1) / (mean_x**2 + mean_y**2 + c1)
+    return luminance * (2 * covariance + c2) / (variance_x + variance_y + c2)
+
+
+def _local_moments(x: NDArray[Any], y: NDArray[Any], sigma: float) -> list[NDArray[np.float64]]:
+    """Both means, both variances and the covariance, under a Gaussian window."""
+    from scipy.ndimage import gaussian_filter  # slow to import
+
+    x, y = x.astype(np.float64), y.astype(np.float64)
+    mean_x, mean_y, xx, yy, xy = (
+        gaussian_filter(values, sigma, mode="nearest", radius=math.ceil(3 * sigma))
+        for values in (x, y, x * x, y * y, x * y)
+    )
+    return [mean_x, mean_y, xx - mean_x**2, yy - mean_y**2, xy - mean_x * mean_y]
 
 
 def _weighted_ssim_map(
     x: NDArray[Any], y: NDArray[Any], radius: float, constants: list[float], exponents: list[float]
 ) -> NDArray[np.float64]:
     """Luminance, contrast and structure, each to its own power (Wang et al., 2004, eq. 12)."""
-    mean_x, mean_y, variance_x, variance_y, covariance = metrics.local_moments(x, y, radius)
+    mean_x, mean_y, variance_x, variance_y, covariance = _local_moments(x, y, radius)
     spread = np.sqrt(variance_x.clip(0) * variance_y.clip(0))
     fractions = (
         (2 * mean_x * mean_y, mean_x**2 + mean_y**2),
