@@ -75,3 +75,23 @@ def test_denoising_works_where_no_cache_can_be_written(tmp_path):
     assert float(output) < 0.3
     assert not warnings
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX limits")
+def test_a_full_cache_folder_does_not_stop_a_kernel(tmp_path):
+    quota = """
+    import resource
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))"""
+    assert run_script(tmp_path, quota + CALL, NUMBA_CACHE_DIR=str(tmp_path / "cache")) == "3.0 True"
+
+
+def test_disabled_jit_is_named_as_the_cause(tmp_path):
+    script = """
+        import fastlr
+
+        try:
+            fastlr.denoise([[1.0]])
+        except RuntimeError as error:
+            print(error)
+    """
+    assert "unset NUMBA_DISABLE_JIT" in run_script(tmp_path, script, NUMBA_DISABLE_JIT="1")

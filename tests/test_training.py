@@ -126,3 +126,11 @@ def test_damaged_and_foreign_models_are_refused_and_run_no_code(tmp_path):
         with pytest.raises(ValueError, match="damaged, or is not a fastlr model"):
             fastlr.load_model(path)
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_blank_picture_is_passed_over():
+    picture = np.add.outer(np.arange(112.0), np.arange(80.0) % 20)
+    options = {"preset": "fast", "steps": 1}
+    with pytest.warns(UserWarning, match="1 blank"):
+        model = fastlr.train_osc([picture, np.zeros((112, 80))], **options)
+    assert np.isfinite(model.score)

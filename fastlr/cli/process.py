@@ -23,9 +23,9 @@ class Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)
-        except BrokenPipeError:
+        except (BrokenPipeError, click.exceptions.Exit, click.Abort):
             raise
-        except (ValueError, TypeError, OSError, MemoryError) as error:
+        except (ValueError, TypeError, OSError, MemoryError, RuntimeError) as error:
             raise click.ClickException(explain(error)) from error
         except KeyboardInterrupt:
             context.exit(128 + signal.SIGINT)

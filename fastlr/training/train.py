@@ -81,6 +81,11 @@ def train_osc(
         raise ValueError(f"steps must be a positive integer, got {steps!r}")
     clean = _frames(images, channel_axis, "images")
     if noisy is None:
+        if blank := sum(not _span(frame) for frame in clean):
+            if blank == len(clean):
+                raise ValueError("every picture is constant, so there is nothing to learn from")
+            warnings.warn(f"passed over {blank} blank picture(s)", stacklevel=2)
+            clean = [frame for frame in clean if _span(frame)]
         pairs = [pair for frame in clean for pair in _with_added_noise(frame, sigma, rng)]
     else:
         pairs = _with_real_noise(clean, _frames(noisy, channel_axis, "noisy"), sigma)
@@ -133,7 +138,7 @@ def _frames(images: Any, channel_axis: int | None, name: str) -> list[NDArray[An
 def _with_added_noise(clean: NDArray[Any], sigma: Any, rng: np.random.Generator) -> Iterable[Pair]:
     levels = np.multiply(_USUAL_NOISE, _span(clean)) if sigma is None else np.ravel(sigma)
     if not (levels.size and np.all((levels > 0) & np.isfinite(levels))):
-        raise ValueError(f"sigma must be positive and no picture constant, got sigma={sigma!r}")
+        raise ValueError(f"sigma must be positive, got sigma={sigma!r}")
     for level in levels.tolist():
         noisy = clean + level * rng.standard_normal(clean.shape, np.float32)
         yield Pair(noisy, clean, estimate_noise(noisy, channel_axis=0, sigma=level, impulses=False))

@@ -1,5 +1,6 @@
 """How kernels are compiled and cached."""
 
+import contextlib
 import functools
 import hashlib
 import re
@@ -9,6 +10,10 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+
+if numba.config.DISABLE_JIT:
+    raise RuntimeError("fastlr's kernels run only when compiled: unset NUMBA_DISABLE_JIT")
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -38,10 +43,18 @@ def kernel(function: Function, **options: Any) -> Function:
     # Numba notices edits to the function's own file only, so the name covers the rest.
     function.__qualname__ += "_" + _fingerprint(function)
     options = {**_OPTIONS, "no_cfunc_wrapper": True, **options}
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:
-        return cast(Function, numba.njit(**options)(function))
+    compiled = numba.njit(**options)(function)
+    with contextlib.suppress(RuntimeError):  # no folder is writable
+        compiled._cache = _OptionalCache(function)  # as `cache=True` does
+    return cast(Function, compiled)
+
+
+class _OptionalCache(FunctionCache):
+    """A full disk or quota costs a compilation next time, and not the result this time."""
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with contextlib.suppress(OSError):
+            super().save_overload(sig, data)
 
 
 def bind(template: Function, **callees: Any) -> Function:
