@@ -1,3 +1,4 @@
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -5,6 +6,7 @@ import pytest
 from skimage import data
 
 from fastlr import kernels
+from fastlr.kernels.engine.grouping import ONE_FRAME, Across
 from fastlr.kernels.estimators.shrinkage import layout
 from fastlr.kernels.filters.fill import fill_holes
 from fastlr.kernels.linalg.cosine import cosine_matrix
@@ -13,14 +15,14 @@ from fastlr.methods.osc.staged import Restoration
 from fastlr.methods.scene import Run, Scene
 from fastlr.training.gradient import Trace
 from fastlr.training.recipes import starting_weights
-from tests.slow_shrinkage import overlap_add, shrink_group
+from tests.slow_shrinkage import overlap_add, shrink_group, stack_group
 
 
-def random_stage(rng, patch, count=16, stride=4, search=(9, 12), step=0.5):
-    weights = np.stack([starting_weights(patch, step)] * 2)
-    used = weights[:, : layout.WINDOW, : patch * patch]
+def random_stage(rng, patch, count=16, stride=4, search=(9, 12), step=0.5, across=ONE_FRAME):
+    weights = np.stack([starting_weights(patch, step, across.depth)] * 2)
+    used = weights[:, : layout.WINDOW, : across.depth * patch * patch]
     used += rng.normal(0, 0.02, used.shape)
-    return OscStage(kernels.Grouping(patch, count, stride, search, (1, 2)), True, weights)
+    return OscStage(kernels.Grouping(patch, count, stride, search, (1, 2), across), True, weights)
 
 
 def noisy_scene(rng, channels=1, holes=0.0):
@@ -71,13 +73,54 @@ def test_a_stage_equals_match_shrink_and_overlap_add(patch, count, holes):
     np.testing.assert_allclose(restoration.estimate()[0], before + step, atol=5e-4)
 
 
-@pytest.mark.parametrize(("channels", "holes"), [(1, 0.3), (3, 0)])
-def test_gradient_matches_finite_differences(channels, holes):
+@pytest.mark.parametrize(
+    ("patch", "count", "across"),
+    [
+        (8, 16, Across(2, 2, 1, (1, 2), 0.2)),
+        (5, 32, Across(3, 2, 0, (1, 3))),
+        (4, 16, Across(8, 8, 3, (2, 5), 0.3)),
+        (7, 16, Across()),
+    ],
+)
+def test_a_stage_across_frames_equals_its_slow_twin(patch, count, across):
+    rng = np.random.default_rng(0)
+    clean = np.stack([data.camera()[100 + t : 126 + t, 200 + t : 230 + t] for t in range(25)]) / 20
+    noisy = (clean - clean.mean() + rng.standard_normal(clean.shape)).astype(np.float32)
+    restoration = Restoration(Scene(noisy[:, None]))
+    stage = random_stage(rng, patch, count, patch, step=None, across=across)
+    restoration.apply(stage, Run(2))
+
+    grouping, (total, divisor) = stage.grouping, np.zeros((2, *noisy.shape))
+    sides = across.depth, patch, patch
+    window = stage.weights[0, layout.WINDOW, : grouping.size].reshape(sides)
+    grid = across.references(25), grouping.references(26, 0), grouping.references(30, 1)
+    for corner in itertools.product(*grid):
+        corners = stack_group(noisy, grouping, corner)
+        boxes = [tuple(map(slice, c, np.add(c, sides))) for c in corners]
+        group = np.array([noisy[box] for box in boxes], float)
+        elsewhere = np.mean([c[0] != corner[0] for c in corners])
+        changes = shrink_group(group, 0 * group, stage.weights[0], elsewhere=elsewhere)
+        for box, change, weight in zip(boxes, *changes, strict=True):
+            total[box] += weight * window * change
+            divisor[box] += weight * window
+    error = np.abs(restoration.estimate().reshape(noisy.shape) - noisy - total / divisor)
+    assert np.median(error) < 2e-4
+    assert error.mean() < 5e-3  # keys keep 12 bits of a distance, so a near tie may go either way
+
+
+@pytest.mark.parametrize(("channels", "holes", "frames"), [(1, 0.3, 1), (3, 0, 1), (1, 0.2, 3)])
+def test_gradient_matches_finite_differences(channels, holes, frames):
     rng = np.random.default_rng(1)
     scene, clean = noisy_scene(rng, channels, holes)
+    across = ONE_FRAME
+    if frames > 1:
+        across, clean = Across(2, 2, offsets=()), np.tile(clean[:, :16], (1, frames, 1))
+        noisy = (clean + rng.standard_normal(clean.shape)).reshape(frames, 1, 16, -1)
+        scene = Scene(noisy.astype(np.float32), rng.random(noisy.shape) < holes)
     # A 4×4 search takes every candidate, so that the groups do not change with the weights.
     stages = [
-        random_stage(rng, p, search=(4, 4), step=s) for p, s in ((8, None), (5, 0.5), (6, 0.5))
+        random_stage(rng, p, search=(4, 4), step=s, across=across)
+        for p, s in ((8, None), (5, 0.5), (6, 0.5))
     ]
     trace, role = Trace(scene, stages, 1), int(channels > 1)
     gradients = trace.gradient(2 * (trace.estimate - clean))

@@ -1,5 +1,5 @@
+from .engine.grouping import Grouping as Grouping
 from .engine.search import match_patches as match_patches
-from .engine.walk import Grouping as Grouping
 from .estimators.bigamp.factors import Schedule as Schedule
 from .estimators.bigamp.solver import BigampSolver as BigampSolver
 from .estimators.curves import polynomial_curve as polynomial_curve

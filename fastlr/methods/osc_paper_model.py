@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fastlr.kernels.engine.walk import Grouping
+from fastlr.kernels.engine.grouping import Grouping
 from fastlr.kernels.estimators.curves import Curve, polynomial_curve
 from fastlr.kernels.simd.vector import Floats
 from fastlr.methods.limits import check_fields

@@ -55,7 +55,7 @@ class _Optimiser:
     """Steps the weights of one stage, for the lead component (role 0) or the others."""
 
     def __init__(self, stage: OscStage, role: int) -> None:
-        self._weights, self._patch = stage.weights[role], stage.grouping.patch
+        self._weights, self._size = stage.weights[role], stage.grouping.size
         self._rates = _relative_rates(stage)
         self._each, self._shared = _Adam(self._weights.shape), _Adam((layout.WINDOW, 1))
         self._usual_norm = 0.0
@@ -75,14 +75,14 @@ class _Optimiser:
         # A curve also moves as a whole, which is far less noisy than one coefficient at a time.
         shared = self._shared.direction(gradient[: layout.WINDOW].sum(axis=1, keepdims=True))
         weights[: layout.WINDOW] -= rate * self._rates[: layout.WINDOW] * shared
-        window = weights[layout.WINDOW, : self._patch**2]
+        window = weights[layout.WINDOW, : self._size]
         np.maximum(window, _LEAST_WINDOW, out=window)
 
 
 def _relative_rates(stage: OscStage) -> Floats:
     """How fast each weight moves; 0 for those that are fixed or unused."""
     rates = np.zeros_like(stage.weights[0])
-    rates[:, : stage.grouping.patch**2] = 1
+    rates[:, : stage.grouping.size] = 1
     tables = rates[: layout.LEVEL_WEIGHTS].reshape(layout.CONDITIONS, layout.CURVES, -1)
     tables[1:] *= 0.5
     # With these, a strong signal could change in proportion to its strength.

@@ -59,11 +59,12 @@ class Trace:
         inputs[-1, :, :width] = -d_sums[0] * sums[0] / divisor
 
         microseconds = 30 * group_microseconds(stage, channels)  # small tiles, for small mosaics
-        gradient = prepare_gradient(
-            state, tile_count(stage.grouping, (height, width), microseconds)
-        )
+        frames = self._restoration.frames
+        microseconds /= frames  # the tiles of a stack overlap too much to be small
+        tiles = tile_count(stage.grouping, (frames, height // frames, width), microseconds)
+        gradient = prepare_gradient(state, tiles)
         d_inputs = reverse_walk(
-            inputs, inputs[0], width, stage.grouping, gradient,
+            inputs, inputs[0], width, stage.grouping, gradient, frames=frames,
             outputs=len(planes), microseconds=microseconds, threads=self._threads,
         )  # fmt: skip
         if state.shape.signals == 2:  # the first stage's input is given

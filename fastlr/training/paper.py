@@ -7,8 +7,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from PIL import Image
 
+from fastlr.kernels.engine.grouping import Grouping
 from fastlr.kernels.engine.search import match_patches
-from fastlr.kernels.engine.walk import Grouping
 from fastlr.kernels.estimators.curves import polynomial_curve
 from fastlr.kernels.linalg.eigen import symmetric_eigen
 from fastlr.kernels.simd.vector import Floats

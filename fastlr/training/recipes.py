@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlr.kernels.engine.walk import Grouping
+from fastlr.kernels.engine.grouping import Grouping
 from fastlr.kernels.estimators.shrinkage import layout
 from fastlr.kernels.simd.vector import Floats
 from fastlr.methods.osc.model import OscModel, OscStage
@@ -74,17 +74,19 @@ def untrained_model(preset: str) -> OscModel:
     return OscModel(tuple(stages), preset)
 
 
-def starting_weights(patch: int, step: float | None) -> Floats:
+def starting_weights(patch: int, step: float | None, depth: int = 1) -> Floats:
     """Plain low-rank shrinkage and a Wiener filter in the DCT. The first stage has no `step`."""
-    weights = np.zeros(layout.weights_shape(patch), np.float32)
+    weights = np.zeros(layout.weights_shape(patch, depth), np.float32)
     weights[layout.CONSTANTS, [layout.LEAD_SHARE, layout.MOMENTUM]] = 0.5, 0.1 if step else 0
-    curves = weights[:, : patch * patch]
-    curves[layout.WINDOW] = np.outer(*[np.kaiser(patch, 2.5)] * 2).ravel()
-    curves[layout.LEAD_CONTEXT], curves[layout.DOUBT] = 0.1, 0.15
+    size = depth * patch * patch
+    curves = weights[:, :size]
+    curves[layout.WINDOW] = np.tile(np.outer(*[np.kaiser(patch, 2.5)] * 2).ravel(), depth)
+    curves[layout.LEAD_CONTEXT], curves[layout.DOUBT] = 0.1, 0.15 / depth**0.5
 
-    levels = curves[layout.LEVEL_WEIGHTS : layout.WINDOW].reshape(-1, layout.MOMENTS, patch * patch)
+    levels = curves[layout.LEVEL_WEIGHTS : layout.WINDOW].reshape(-1, layout.MOMENTS, size)
     levels[:] = np.array(_LEVELS)[..., None]
-    levels[_FINE_DETAIL] *= (np.add.outer(*[np.arange(patch)] * 2).ravel() / patch) ** 2 + 0.02
+    frequencies = np.tile(np.add.outer(*[np.arange(patch)] * 2).ravel() / patch, depth)
+    levels[_FINE_DETAIL] *= frequencies**2 + 0.02
 
     # The pilot, linear and gated mixes of: estimate, residual, rest, and the two mean patches.
     if step is None:

@@ -4,27 +4,51 @@ A group is a matrix with a row for each pixel of a patch and a column (a vector 
 patch. It has `group_shape`: spare rows and columns hold finite values that mean nothing.
 """
 
+from numpy.typing import ArrayLike
+
+from fastlr.kernels.engine.matching import Search
 from fastlr.kernels.simd.jit import worker
-from fastlr.kernels.simd.vector import Floats, Integers, at, load8, round_up, store, transpose_block
+from fastlr.kernels.simd.vector import (
+    Floats,
+    Integers,
+    aligned,
+    at,
+    load8,
+    round_up,
+    store,
+    transpose_block,
+)
 from fastlr.kernels.simd.views import flat
 
 
-def group_shape(patch: int, count: int) -> tuple[int, int]:
-    return round_up(patch * patch + -patch % 8, 4), round_up(count)
+def group_shape(patch: int, count: int, depth: int = 1) -> tuple[int, int]:
+    return round_up(depth * patch * patch + -patch % 8, 4), round_up(count)
+
+
+def padded_window(window: ArrayLike, patch: int, depth: int = 1) -> Floats:
+    """The weight of each pixel of a patch, with the rows padded with zeros to a multiple of 8."""
+    result = aligned(depth, patch, round_up(patch, 8))
+    result[..., :patch] = window
+    return result
 
 
 @worker
-def gather(plane: Floats, corners: Integers, patch: int, starts: Integers, group: Floats) -> None:
+def gather(
+    plane: Floats, corners: Integers, search: Search, starts: Integers, group: Floats
+) -> None:
     """Copy the patches at `corners` into `group`. `plane` has 8 spare columns."""
-    pitch, lanes = plane.shape[1], group.shape[1]
+    pitch, lanes, patch = plane.shape[1], group.shape[1], search.patch
     for i in range(lanes):
-        starts[i] = at(corners, (0, i)) * pitch + at(corners, (1, i))
+        row = at(corners, (2, i)) * search.height + at(corners, (0, i))
+        starts[i] = row * pitch + at(corners, (1, i))
     source, target = flat(plane), flat(group)
     for lane in range(0, lanes, 8):
-        for i in range(patch):
-            for j in range(0, patch, 8):  # pixels past the patch's edge are overwritten in turn
-                start = (i * patch + j) * lanes + lane
-                transpose_block(source, starts, lane, i * pitch + j, target, start, lanes)
+        for layer in range(search.depth):
+            for i in range(patch):
+                shift, line = (layer * search.height + i) * pitch, layer * patch + i
+                for j in range(0, patch, 8):  # pixels past the patch's edge are overwritten in turn
+                    start = (line * patch + j) * lanes + lane
+                    transpose_block(source, starts, lane, shift + j, target, start, lanes)
 
 
 @worker
@@ -34,29 +58,28 @@ def scatter(
 ) -> None:  # fmt: skip
     """Add the first `count` patches of `group` to `total`, each times its weight and the window.
 
-    `window` has its rows padded with zeros to a multiple of 8. `patches` is scratch, with that
-    shape for each lane.
+    `total` is (frames, rows, columns). `patches` is scratch, with the window's shape for each lane.
     """
-    patch, span = window.shape
-    lanes = group.shape[1]
+    depth, patch, span = window.shape
+    lanes, lines = group.shape[1], depth * patch
     for i in range(8):
         starts[i] = i * lanes
     source, target = flat(group), flat(patches)
     for lane in range(0, count, 8):
-        for i in range(patch):
+        for i in range(lines):
             for j in range(0, patch, 8):
-                shift, start = (i * patch + j) * lanes + lane, (lane * patch + i) * span + j
-                transpose_block(source, starts, 0, shift, target, start, patch * span)
+                shift, start = (i * patch + j) * lanes + lane, (lane * lines + i) * span + j
+                transpose_block(source, starts, 0, shift, target, start, lines * span)
     for j in range(0, patch, 8):
-        for lane in range(count):
-            top, left, weight = (
-                at(corners, (0, lane)),
-                at(corners, (1, lane)) + j,
-                at(weights, lane),
-            )
-            for i in range(patch):
-                share = load8(window, (i, j)) * weight * load8(patches, (lane, i, j))
-                store(total, (top + i, left), load8(total, (top + i, left)) + share)
+        for layer in range(depth):
+            for lane in range(count):
+                top, left = at(corners, (0, lane)), at(corners, (1, lane)) + j
+                frame, weight = at(corners, (2, lane)) + layer, at(weights, lane)
+                for i in range(patch):
+                    share = load8(window, (layer, i, j)) * weight
+                    share *= load8(patches, (lane, layer, i, j))
+                    index = frame, top + i, left
+                    store(total, index, load8(total, index) + share)
 
 
 @worker
@@ -64,13 +87,12 @@ def scatter_weights(
     corners: Integers, count: int, weights: Floats, window: Floats, total: Floats
 ) -> None:
     """Add what `scatter` would for patches of ones: the divisor of the weighted average."""
-    for j in range(0, window.shape[0], 8):
-        for lane in range(count):
-            top, left, weight = (
-                at(corners, (0, lane)),
-                at(corners, (1, lane)) + j,
-                at(weights, lane),
-            )
-            for i in range(window.shape[0]):
-                share = load8(window, (i, j)) * weight
-                store(total, (top + i, left), load8(total, (top + i, left)) + share)
+    depth, patch, _ = window.shape
+    for j in range(0, patch, 8):
+        for layer in range(depth):
+            for lane in range(count):
+                top, left = at(corners, (0, lane)), at(corners, (1, lane)) + j
+                frame, weight = at(corners, (2, lane)) + layer, at(weights, lane)
+                for i in range(patch):
+                    index = frame, top + i, left
+                    store(total, index, load8(total, index) + load8(window, (layer, i, j)) * weight)

@@ -5,15 +5,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from fastlr.kernels.engine.grouping import Grouping
 from fastlr.kernels.simd.jit import inline, worker
 from fastlr.kernels.simd.vector import (
+    HAS_WIDE_REGISTERS,
     LANES,
     Floats,
     Integers,
-    Vector,
     aligned,
     at,
     broadcast,
+    broadcast_rows,
     count_true,
     lane_max,
     lane_min,
@@ -22,7 +24,7 @@ from fastlr.kernels.simd.vector import (
     mask_bits,
     maximum,
     minimum,
-    round_up,
+    pushed,
     store,
     tag_lanes,
     where,
@@ -31,35 +33,54 @@ from fastlr.kernels.simd.vector import (
 _FAR = 1e38  # the distance of lanes outside the window
 _NEAR = 1e-30  # added to distances, so that keys are never subnormal
 _STEP = 4 * LANES  # keys are scanned four vectors at a time
+_BLOCK_ROWS = 8  # candidates are measured in blocks; each other frame that is searched has one
+_BLOCK = _BLOCK_ROWS * LANES
+_QUEUE = (0,) * (8 if HAS_WIDE_REGISTERS else 2)  # an entry for each row that is measured at once
+_TRACKING_RANGE = 40, 64  # rows and columns of positions within which motion is followed
+
+Corner = tuple[int, int, int]  # row, column, frame
 
 
 class Search(NamedTuple):
-    """What to look for, in an image of `height` by `width` pixels."""
+    """What to look for, in `frames` of `height` by `width` pixels that lie one below the other."""
 
     patch: int  # side of a patch
+    depth: int  # its frames
     group_size: int  # in patches, the reference included
     window_rows: int  # candidate positions; at a border the window slides into the image
     window_columns: int
+    range_rows: int  # the window that holds the candidates of all frames
+    range_columns: int
+    frames: int
     height: int
     width: int
+    offsets: Integers  # as in `Across`
+    discount: float
 
 
-def plan_search(patch: int, count: int, window: tuple[int, int], shape: tuple[int, ...]) -> Search:
-    """Fit a search to an image's (height, width)."""
-    height, width = shape
-    rows, columns = min(window[0], height - patch + 1), min(window[1], width - patch + 1)
-    if min(rows, columns) < 1 or rows * columns < count:
+def plan_search(grouping: Grouping, frames: int, height: int, width: int) -> Search:
+    """Fit a search to an image or stack."""
+    patch, count, window, across = grouping.patch, grouping.count, grouping.search, grouping.across
+    positions = height - patch + 1, width - patch + 1
+    rows, columns = map(min, window, positions)
+    if min(rows, columns) < 1 or rows * columns < count or frames < across.depth:
         raise ValueError(
             f"a {window[0]}×{window[1]} search in a {height}×{width} image holds fewer than "
             f"{count} patches of {patch}×{patch}: use smaller patches or groups, or a wider search"
         )
-    return Search(patch, count, rows, columns, height, width)
+    offsets = np.array([n for n in across.offsets if n <= frames - across.depth], np.int64)
+    widest = map(max, window, _TRACKING_RANGE) if len(offsets) else window
+    sizes = patch, across.depth, count, rows, columns, *map(min, widest, positions)
+    integers = map(int, (*sizes, frames, height, width))
+    return Search._make([*integers, offsets, float(across.discount)])
 
 
-def key_scratch(search: Search, threads: int) -> Floats:
-    """The `keys` of `find_group`, for each thread."""
-    size = round_up(search.window_rows, 4) * round_up(search.window_columns)
-    return aligned(threads, 3, size + _STEP, zeroed=False)
+def search_scratch(search: Search, threads: int) -> tuple[Floats, Integers]:
+    """The `keys` and `blocks` of `find_group`, for each thread."""
+    count = -(-search.window_rows // _BLOCK_ROWS) * -(-search.window_columns // LANES)
+    count += 2 * len(search.offsets)
+    keys = aligned(threads, 3, count * _BLOCK + _STEP, zeroed=False)
+    return keys, np.zeros((threads, count + LANES, 3), np.int64)
 
 
 @inline
@@ -69,72 +90,90 @@ def window_start(reference: int, window: int, size: int, patch: int) -> int:
 
 @worker
 def find_group(
-    guide: Floats, search: Search, row: int, column: int, keys: Floats, corners: Integers
-) -> None:
-    """Write the top-left corners of the best matches to `corners`, shape (2, count or more).
+    guide: Floats, search: Search, row: int, column: int, frame: int,
+    keys: Floats, blocks: Integers, corners: Integers,
+) -> None:  # fmt: skip
+    """Write the row, column and frame of the best matches to `corners`, shape (3, count or more).
 
-    The reference comes first and also fills the spare places; the rest are in raster order.
-    `guide` has 16 spare columns.
+    The reference comes first and also fills the spare places. `guide` has 16 spare columns.
     """
+    index_bits = _BLOCK - 1
+    while index_bits < keys.shape[1] - _STEP - 1:
+        index_bits = 2 * index_bits + 1
+    reference = row, column, frame
     top = window_start(row, search.window_rows, search.height, search.patch)
     left = window_start(column, search.window_columns, search.width, search.patch)
-    pitch = (search.window_columns + LANES - 1) // LANES * LANES
-    size = (search.window_rows + 3) // 4 * 4 * pitch
-    index_bits = LANES - 1
-    while index_bits < size - 1:
-        index_bits = 2 * index_bits + 1
-    _measure(guide, search, row, column, top, left, pitch, index_bits, keys[0])
-    keys[0, (row - top) * pitch + column - left] = _FAR
+    count: Any = np.int64(0)  # a literal 0 would compile `_measure` twice
+    for y in range(top, top + search.window_rows, _BLOCK_ROWS):
+        for x in range(left, left + search.window_columns, LANES):
+            ends = top + search.window_rows, left + search.window_columns
+            _measure(guide, search, reference, (y, x, frame), ends, count, index_bits, keys, blocks)
+            count += 1
+
+    top = window_start(row, search.range_rows, search.height, search.patch)
+    left = window_start(column, search.range_columns, search.width, search.patch)
+    ends = top + search.range_rows, left + search.range_columns
+    for sign in range(-1, 2, 2):
+        y, x = row, column
+        for i in range(len(search.offsets)):
+            other = frame + sign * at(search.offsets, i)
+            if other < 0 or other > search.frames - search.depth:
+                break
+            y = max(min(y - _BLOCK_ROWS // 2, ends[0] - _BLOCK_ROWS), top)
+            x = max(min(x - LANES // 2, ends[1] - LANES), left)
+            best = _measure(
+                guide, search, reference, (y, x, other), ends, count, index_bits, keys, blocks
+            )
+            y, x, count = y + best % _BLOCK // LANES, x + best % LANES, count + 1
 
     for i in range(corners.shape[1]):
-        corners[0, i], corners[1, i] = row, column
+        corners[0, i], corners[1, i], corners[2, i] = reference
     if search.group_size > 1:
-        _select(keys[0], size, search.group_size - 1, keys[1], keys[2])
+        _select(keys[0], count * _BLOCK, search.group_size - 1, keys[1], keys[2])
     for i in range(1, search.group_size):
-        index = np.uint32(np.float32(at(keys, (2, i - 1))).view(np.int32) & index_bits)
-        down = index // np.uint32(pitch)
-        corners[0, i], corners[1, i] = top + down, left + np.int64(index) - down * pitch
+        index = np.float32(at(keys, (2, i - 1))).view(np.int32) & index_bits
+        corners[0, i] = at(blocks, (index // _BLOCK, 0)) + index % _BLOCK // LANES
+        corners[1, i] = at(blocks, (index // _BLOCK, 1)) + index % LANES
+        corners[2, i] = at(blocks, (index // _BLOCK, 2))
 
 
-@inline
+@worker
 def _measure(
-    guide: Floats, search: Search, row: int, column: int, top: int, left: int,
-    pitch: int, index_bits: int, keys: Floats,
-) -> None:  # fmt: skip
-    """One key per candidate: its SSD with its index in the low bits, so that no two are equal."""
-    last = search.window_rows - 1
-    for across in range(0, pitch, LANES):
-        inside = lane_numbers(broadcast(0)) < search.window_columns - across
-        for down in range(0, search.window_rows, 4):
-            y0, y1 = top + down, top + min(down + 1, last)
-            y2, y3 = top + min(down + 2, last), top + min(down + 3, last)
-            sum0 = sum1 = sum2 = sum3 = broadcast(_NEAR)
-            for i in range(search.patch):
-                for j in range(search.patch):
-                    pixel, x = at(guide, (row + i, column + j)), left + across + j
-                    sum0 += _square(pixel - load(guide, (y0 + i, x)))
-                    sum1 += _square(pixel - load(guide, (y1 + i, x)))
-                    sum2 += _square(pixel - load(guide, (y2 + i, x)))
-                    sum3 += _square(pixel - load(guide, (y3 + i, x)))
-            index = down * pitch + across
-            _store_keys(keys, index, index_bits, sum0, inside, True)
-            _store_keys(keys, index + pitch, index_bits, sum1, inside, down + 1 <= last)
-            _store_keys(keys, index + 2 * pitch, index_bits, sum2, inside, down + 2 <= last)
-            _store_keys(keys, index + 3 * pitch, index_bits, sum3, inside, down + 3 <= last)
+    guide: Floats, search: Search, reference: Corner, first: Corner, ends: tuple[int, int],
+    block: int, index_bits: int, keys: Floats, blocks: Integers,
+) -> int:  # fmt: skip
+    """Write the keys of the block of candidates from `first` on, and return the bits of the least.
 
+    A key is an SSD with the candidate's index in the low bits, so that no two are equal.
+    """
+    (row, column, frame), (top, left, other), last = reference, first, len(guide) - 1
+    blocks[block, 0], blocks[block, 1], blocks[block, 2] = first
+    for down in range(0, _BLOCK_ROWS, len(_QUEUE)):
+        sums = lines = broadcast_rows(_NEAR, _QUEUE)
+        for layer in range(search.depth):
+            own, y = (frame + layer) * search.height + row, (other + layer) * search.height + top
+            for j in range(search.patch):  # each line is loaded once, for all rows of candidates
+                for i in range(len(_QUEUE) - 1):
+                    lines = pushed(lines, load(guide, (min(y + down + i, last), left + j)))
+                for i in range(search.patch):
+                    newest = min(y + down + i + len(_QUEUE) - 1, last)
+                    lines = pushed(lines, load(guide, (newest, left + j)))
+                    difference = lines - at(guide, (own + i, column + j))
+                    sums += difference * difference
+        store(keys, (0, block * _BLOCK + down * LANES), sums)
 
-@inline
-def _square(vector: Vector) -> Vector:
-    return vector * vector
-
-
-@inline
-def _store_keys(
-    keys: Floats, index: int, index_bits: int, distance: Vector, inside: Any, row_exists: bool
-) -> None:
-    # The cap also turns NaN into a distance, so that selection always ends.
-    tagged = tag_lanes(minimum(distance, _FAR / 4), index, index_bits)
-    store(keys, index, where(inside, tagged, _FAR) if row_exists else broadcast(_FAR))
+    least, lanes = broadcast(_FAR), lane_numbers(broadcast(0))
+    for down in range(_BLOCK_ROWS):
+        index = block * _BLOCK + down * LANES
+        is_own = lanes == (column - left if top + down == row else -1)
+        # The cap also turns NaN into a distance, so that selection always ends.
+        key = minimum(load(keys, (0, index)), _FAR / 4)
+        key = tag_lanes(where(is_own, key * (1 - search.discount), key), index, index_bits)
+        key = where(lanes < (ends[1] - left if top + down < ends[0] else 0), key, _FAR)
+        key = where(is_own, _FAR, key) if other == frame else key
+        store(keys, (0, index), key)
+        least = minimum(least, key)
+    return np.float32(lane_min(least)).view(np.int32)  # type: ignore[return-value]
 
 
 @inline

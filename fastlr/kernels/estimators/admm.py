@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlr.kernels.engine.walk import Batch, Grouping, Walk, average, padded
+from fastlr.kernels.engine.grouping import Grouping
+from fastlr.kernels.engine.walk import Batch, Walk, average, padded
 from fastlr.kernels.estimators.curves import Curve, soft_curve
 from fastlr.kernels.estimators.singular import (
     ShrinkScratch,

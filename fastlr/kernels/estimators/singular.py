@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastlr.kernels.engine.walk import Batch, Grouping, Walk, average, padded
+from fastlr.kernels.engine.grouping import Grouping
+from fastlr.kernels.engine.walk import Batch, Walk, average, padded
 from fastlr.kernels.estimators.curves import Curve, gain
 from fastlr.kernels.linalg.eigen import EPSILON, EigenScratch, eigen_scratch, leading_eigenpairs
 from fastlr.kernels.linalg.lanes import (

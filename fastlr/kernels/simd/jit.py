@@ -15,12 +15,19 @@ from numba.core.caching import FunctionCache
 if numba.config.DISABLE_JIT:
     raise RuntimeError("fastlr's kernels run only when compiled: unset NUMBA_DISABLE_JIT")
 
+from fastlr.kernels.simd.linking import WorkerCompiler
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Named flags: full fastmath would also drop NaN and infinity checks.
 FASTMATH = ("contract", "nsz")
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": set(FASTMATH)}
-_WORKER_OPTIONS = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_WORKER_OPTIONS = {
+    "_nrt": False,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "pipeline_class": WorkerCompiler,
+}
 _KERNELS = Path(__file__).parents[1]
 _KERNEL_IMPORT = re.compile(rb"^from fastlr\.kernels\.([\w.]+) import", re.MULTILINE)
 

@@ -12,8 +12,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
 from numpy.typing import NDArray
@@ -21,6 +22,9 @@ from numpy.typing import NDArray
 from fastlr.kernels.simd.jit import FASTMATH
 
 LANES = 16
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+# Kernels size their blocks to the registers. That changes their speed, and never their results.
+HAS_WIDE_REGISTERS = "+avx512f" in _FEATURES
 Floats: TypeAlias = NDArray[np.float32]
 Integers: TypeAlias = NDArray[np.int64]
 Vector: TypeAlias = Any
@@ -56,7 +60,7 @@ class _VectorModel(models.PrimitiveModel):
 
 
 def _shuffle(builder: Any, first: Any, second: Any, order: Any) -> Any:
-    order = list(order)
+    order = list(map(int, order))
     return builder.shuffle_vector(first, second, ir.VectorType(_INT32, len(order))(order))
 
 
@@ -169,6 +173,34 @@ def broadcast(typing_context: Any, number: Any) -> Any:
         return _as_vector(context, builder, values[0], number, LANES)
 
     return _VectorType(LANES)(number), generate
+
+
+@intrinsic
+def broadcast_rows(typing_context: Any, number: Any, blocks: Any) -> Any:
+    """A number in each of ``16 * len(blocks)`` lanes."""
+    lanes = LANES * len(blocks)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _as_vector(context, builder, values[0], number, lanes)
+
+    return _VectorType(lanes)(number, blocks), generate
+
+
+@intrinsic
+def pushed(typing_context: Any, queue: Any, vector: Any) -> Any:
+    """`queue` without as many of its first lanes as `vector` has, and with `vector` at its end."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        repeated = _shuffle(builder, values[1], values[1], np.arange(queue.lanes) % vector.lanes)
+        return _shuffle(builder, values[0], repeated, np.arange(queue.lanes) + vector.lanes)
+
+    return queue(queue, vector), generate
+
+
+def emit_broadcast(
+    context: Any, builder: Any, kind: Any, array: Any, index: Any, lanes: int
+) -> Any:
+    return _repeat(builder, builder.load(_pointer(context, builder, kind, array, index, 1)), lanes)
 
 
 def _lanewise(emit: Callable[..., Any], result: Callable[[Any], Any]) -> Callable[..., Any]:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from fastlr.kernels.engine.walk import Grouping
+from fastlr.kernels.engine.grouping import Grouping
 from fastlr.kernels.estimators.curves import Curve
 from fastlr.kernels.estimators.singular import shrink_groups
 from fastlr.kernels.filters.fill import fill_holes

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlr.kernels.engine.walk import Grouping
+from fastlr.kernels.engine.grouping import Grouping
 from fastlr.kernels.filters.fill import fill_holes
 from fastlr.kernels.filters.median import check_window, median_filter
 from fastlr.methods.scene import Scene

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import uniform_filter
 
-from fastlr.kernels.engine.walk import Grouping, average, padded
+from fastlr.kernels.engine.grouping import Grouping
+from fastlr.kernels.engine.walk import average, padded
 from fastlr.kernels.estimators.bigamp.factors import Schedule
 from fastlr.kernels.estimators.bigamp.groups import Pass, pass_microseconds, refine, workspace
 from fastlr.kernels.filters.fill import fill_holes

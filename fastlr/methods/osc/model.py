@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from fastlr.kernels.engine.walk import Grouping
-from fastlr.kernels.estimators.shrinkage.layout import WINDOW, weights_shape
+from fastlr.kernels.engine.grouping import ONE_FRAME, Across, Grouping
+from fastlr.kernels.estimators.shrinkage.layout import COLUMNS, WINDOW, weights_shape
 from fastlr.kernels.linalg.cosine import SIZES
 from fastlr.kernels.simd.vector import Floats
 from fastlr.methods.limits import check_fields
@@ -41,10 +41,12 @@ class OscStage:
             raise ValueError(
                 f"a stage takes 16 or 32 patches of side 4 to 8, got {count} of {patch}"
             )
-        shape = 2, *weights_shape(patch)
+        if self.grouping.size > COLUMNS:
+            raise ValueError(f"a stage's patches have at most {COLUMNS} pixels in all their frames")
+        shape = 2, *weights_shape(patch, self.grouping.across.depth)
         if self.weights.shape != shape or self.weights.dtype != np.float32:
             raise ValueError(f"weights must be float32 of shape {shape}, got {self.weights.shape}")
-        if self.weights[0, WINDOW, : patch * patch].min() <= 0:
+        if self.weights[0, WINDOW, : self.grouping.size].min() <= 0:
             raise ValueError("a stage's window must be positive")
 
 
@@ -79,6 +81,9 @@ class OscModel(StoredModel):
         """Write the model to `path`, by convention a .npz file."""
         stages = [asdict(stage) for stage in self.stages]
         arrays = {f"stage{i}": stage.pop("weights") for i, stage in enumerate(stages)}
+        for stage, entry in zip(self.stages, stages, strict=True):
+            if stage.grouping.across == ONE_FRAME:
+                del entry["grouping"]["across"]
         header = {"preset": self.preset, "score": self.score, "stages": stages}
         write_model(path, ModelFile(self.kind, header, arrays))
 
@@ -98,6 +103,8 @@ class OscModel(StoredModel):
 
 
 def _hashable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return Across(**{name: _hashable(item) for name, item in value.items()})
     return tuple(value) if isinstance(value, list) else value
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastlr.kernels.engine.walk import Grouping
+from fastlr.kernels.engine.grouping import Grouping
 from fastlr.kernels.estimators.curves import Curve
 from fastlr.kernels.estimators.singular import shrink_groups
 from fastlr.kernels.simd.vector import Floats

@@ -4,11 +4,11 @@ import numpy as np
 
 from fastlr.kernels.engine.walk import blank, padded
 from fastlr.kernels.estimators.shrinkage.feedback import Iterate, feed_back
-from fastlr.kernels.estimators.shrinkage.forward import Shape, Shrinkage, prepare, shrink_walk
+from fastlr.kernels.estimators.shrinkage.forward import Shrinkage, prepare, shape_of, shrink_walk
 from fastlr.kernels.estimators.shrinkage.layout import CONSTANTS, MOMENTUM, WINDOW
-from fastlr.kernels.filters.fill import fill_holes
 from fastlr.kernels.linalg.cosine import cosine_matrix
-from fastlr.kernels.simd.vector import LANES, Floats, aligned
+from fastlr.kernels.simd.vector import Floats, aligned
+from fastlr.methods.frames import by_frame, first_guess, in_one_plane
 from fastlr.methods.method import Algorithm
 from fastlr.methods.osc.model import OscConfig, OscStage
 from fastlr.methods.scene import Run, Scene
@@ -25,7 +25,7 @@ def restore(scene: Scene, preset: str, config: OscConfig, run: Run) -> Floats:
     for stage in stages:
         restoration.apply(stage, run.part(1 / len(stages)))
 
-    estimate = restoration.estimate()
+    estimate = by_frame(restoration.estimate(), restoration.frames)
     removed = scene.planes - estimate
     variance = 1.0 if scene.correlation is None else max(float(scene.correlation.max()), 1.0)
     limit = config.largest_change * variance**0.5
@@ -40,17 +40,17 @@ class Restoration:
     """A scene on its way through the stages."""
 
     def __init__(self, scene: Scene, threads: int = 1) -> None:
-        [frame] = scene.planes
-        channels, height, self.width = frame.shape
+        self.frames, channels, rows, self.width = scene.planes.shape
+        height = self.frames * rows
         self.correlation = scene.correlation
         self.has_residual = False
+        filled = in_one_plane(first_guess(scene, threads))
         if scene.missing is None:
-            filled, observed = frame, blank(0, height, self.width)
-            self.holes = blank(1, 0, self.width)[0]
+            observed = blank(0, height, self.width)
+            self.holes = blank(1, 0, self.width)
         else:
-            filled = fill_holes(frame, scene.missing[0], threads)
-            observed = padded(~scene.missing[0])
-            self.holes = 1 - observed.mean(axis=0)
+            observed = padded(~in_one_plane(scene.missing))
+            self.holes = (1 - observed.mean(axis=0)).reshape(self.frames, rows, -1)
         mixing = np.array(
             np.eye(channels) if scene.mixing is None else scene.mixing, np.float32, order="C"
         )
@@ -70,8 +70,9 @@ class Restoration:
             self.width,
             stage.grouping,
             state,
+            frames=self.frames,
             outputs=channels,
-            window=stage.weights[0, WINDOW, : patch * patch].reshape(patch, patch),
+            window=stage.weights[0, WINDOW, : state.shape.size].reshape(-1, patch, patch),
             microseconds=group_microseconds(stage, channels),
             threads=run.threads,
             advance=run.advance,
@@ -85,12 +86,12 @@ class Restoration:
         weights = aligned(channels, *stage.weights.shape[1:], zeroed=False)
         weights[0], weights[1:] = stage.weights
         weights[1:, WINDOW] = weights[0, WINDOW]
-        patch, signals = int(stage.grouping.patch), 2 if self.has_residual else 1
-        shape = Shape(patch, signals, (0,) * (stage.grouping.count // LANES))
+        shape = shape_of(stage.grouping, 2 if self.has_residual else 1)
         if self.correlation is None:
-            deviations = np.ones((channels, patch * patch), np.float32)
+            deviations = np.ones((channels, shape.size), np.float32)
         else:
-            deviations = _coefficient_deviations(self.correlation[:channels], patch)
+            deviations = _coefficient_deviations(self.correlation[:channels], shape.patch)
+            deviations = np.tile(deviations, shape.depth)
         return prepare(shape, weights, deviations, self.holes, self.width, threads)
 
     def gathered(self, state: Shrinkage) -> Floats:
@@ -99,12 +100,12 @@ class Restoration:
         return planes[: state.shape.signals * len(state.weights)]
 
     def estimate(self) -> Floats:
-        """The channels as they stand."""
+        """The channels as they stand, each with its frames one below the other."""
         return _mixed(self.iterate.mixing.T, self.iterate.planes[::2, :, : self.width])
 
 
 def group_microseconds(stage: OscStage, channels: int) -> float:
-    return channels * stage.grouping.count / 5
+    return channels * stage.grouping.count * max(stage.grouping.size / 64, 1) / 5
 
 
 def _mixed(mixing: Floats, planes: Floats) -> Floats:

@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlr.kernels.engine.walk import Batch, Grouping, Walk
+from fastlr.kernels.engine.grouping import Grouping
+from fastlr.kernels.engine.walk import Batch, Walk
 from fastlr.kernels.estimators.bigamp.factors import (
     MEAN,
     OBSERVED,

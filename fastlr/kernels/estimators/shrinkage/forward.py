@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastlr.kernels.engine.grouping import ONE_FRAME, Grouping
 from fastlr.kernels.engine.walk import Batch, Walk
 from fastlr.kernels.estimators.shrinkage.layout import (
     CHANGE,
@@ -13,6 +14,7 @@ from fastlr.kernels.estimators.shrinkage.layout import (
     CONSTANTS,
     CURVES,
     DOUBT,
+    ELSEWHERE,
     ESTIMATE,
     ESTIMATE_MEAN,
     GATED_MIX,
@@ -72,8 +74,16 @@ _MATRIX_ROWS = COLUMNS + 1  # the odd row keeps the matrices off each other's ca
 
 class Shape(NamedTuple):
     patch: int
+    depth: int
+    size: int  # the coefficients of a patch
+    is_joint: bool  # whether the stage was trained on stacks
     signals: int  # that are gathered: the estimate, and the residual if there is one yet
     blocks: tuple[int, ...]  # an entry for each 16 patches of a group
+
+
+def shape_of(grouping: Grouping, signals: int) -> Shape:
+    sides = int(grouping.patch), int(grouping.across.depth), grouping.size
+    return Shape(*sides, grouping.across != ONE_FRAME, signals, (0,) * (grouping.count // LANES))
 
 
 class Shrinkage(NamedTuple):
@@ -82,7 +92,7 @@ class Shrinkage(NamedTuple):
     shape: Shape
     weights: Floats  # (channel, rows, columns)
     deviations: Floats  # (channel, 2, coefficient): of the noise, and its reciprocal
-    holes: Floats  # the share of each pixel's channels that is missing; no rows if none is
+    holes: Floats  # (frame, row, column): the share of the channels that is missing, or no rows
     width: int
     matrices: Floats  # scratch for each thread
     rows: Floats
@@ -93,7 +103,7 @@ def prepare(
 ) -> Shrinkage:
     matrices = aligned(threads, MATRICES, _MATRIX_ROWS, LANES * len(shape.blocks))
     both = aligned(len(weights), 2, weights.shape[2])
-    both[:, :, : shape.patch**2] = np.stack([deviations, 1 / deviations], axis=1)
+    both[:, :, : shape.size] = np.stack([deviations, 1 / deviations], axis=1)
     return Shrinkage(shape, weights, both, holes, width, matrices, aligned(threads, ROWS, COLUMNS))
 
 
@@ -101,17 +111,30 @@ def prepare(
 def shrink_groups(batch: Batch, state: Shrinkage) -> None:
     """The planes are each channel's signals in turn, and the results each channel's change."""
     shape = state.shape
-    share = hole_share(state.holes, state.width, shape.patch, batch.corners[0, :, 0])
+    share = hole_share(state.holes, state.width, shape, batch.corners[0])
+    elsewhere = share_elsewhere(shape, batch.corners[0])
     work, rows = own_scratch(state.matrices, state.rows, batch.thread, shape)
     for c in range(len(state.weights)):
         group, weights = batch.groups[0, shape.signals * c :], state.weights[c]
         shrink_group(
-            group, share, c == 0, shape, weights, state.deviations[c], work, rows, batch.weights[0]
-        )
-        cosine_transform(work[CHANGE], batch.results[0, c], shape.patch, shape.patch > 0)  # 6.
+            group, share, elsewhere, c == 0, shape, weights, state.deviations[c], work, rows,
+            batch.weights[0],
+        )  # fmt: skip
+        to_pixels(work[CHANGE], batch.results[0, c], shape)  # 6.
 
 
 shrink_walk = Walk(shrink_groups)
+
+
+@inline
+def to_coefficients(patches: Floats, out: Floats, shape: Shape) -> None:
+    # A constant for the direction would compile the transform twice.
+    cosine_transform(patches, out, shape.patch, shape.depth, shape.patch < 0)
+
+
+@inline
+def to_pixels(coefficients: Floats, out: Floats, shape: Shape) -> None:
+    cosine_transform(coefficients, out, shape.patch, shape.depth, shape.patch > 0)
 
 
 @inline
@@ -122,26 +145,37 @@ def own_scratch(matrices: Floats, rows: Floats, thread: int, shape: Shape) -> tu
 
 
 @inline
-def hole_share(holes: Floats, width: int, patch: int, corner: Integers) -> np.float32:
-    """The share of pixels missing in the 16×16 around a patch."""
-    top = max(min(at(corner, 0) + patch // 2 - LANES // 2, len(holes) - LANES), 0)
-    left = max(min(at(corner, 1) + patch // 2 - LANES // 2, width - LANES), 0)
+def hole_share(holes: Floats, width: int, shape: Shape, corners: Integers) -> np.float32:
+    """The share of pixels missing in the 16×16 around the reference, in each of its frames."""
+    height, inset = holes.shape[1], shape.patch // 2 - LANES // 2
+    top = max(min(at(corners, (0, 0)) + inset, height - LANES), 0)
+    left = max(min(at(corners, (1, 0)) + inset, width - LANES), 0)
     total = broadcast(0)
-    for row in range(top, min(top + LANES, len(holes))):
-        total += load(holes, (row, left))
-    return lane_sum(total) / np.float32(LANES * LANES)
+    for layer in range(shape.depth):
+        for row in range(top, min(top + LANES, height)):
+            total += load(holes, (at(corners, (2, 0)) + layer, row, left))
+    return lane_sum(total) / np.float32(shape.depth * LANES * LANES)
+
+
+@inline
+def share_elsewhere(shape: Shape, corners: Integers) -> np.float32:
+    """The share of a group that starts in other frames than its reference."""
+    count = 0
+    for lane in range(corners.shape[1] if shape.is_joint else 0):
+        count += at(corners, (2, lane)) != at(corners, (2, 0))
+    return np.float32(count / corners.shape[1])
 
 
 @inline
 def shrink_group(
-    group: Floats, share: np.float32, is_lead: bool, shape: Shape, weights: Floats,
-    deviations: Floats, work: Floats, rows: Floats, patch_weights: Floats,
+    group: Floats, share: np.float32, elsewhere: np.float32, is_lead: bool, shape: Shape,
+    weights: Floats, deviations: Floats, work: Floats, rows: Floats, patch_weights: Floats,
 ) -> None:  # fmt: skip
     """Leave one channel's change in ``work[CHANGE]``. The lead goes first and guides the rest."""
     for signal in range(shape.signals):
-        cosine_transform(group[signal], work[signal], shape.patch, shape.patch < 0)  # 1.
+        to_coefficients(group[signal], work[signal], shape)  # 1.
         _centre(signal, shape, deviations, work, rows)
-    _choose_curves(share, shape, weights, rows)
+    _choose_curves(share, elsewhere, shape, weights, rows)
     _shrink_singular_values(is_lead, shape, weights, work, rows)
     _shrink_coefficients(is_lead, shape, deviations, work, rows, patch_weights)
 
@@ -149,7 +183,7 @@ def shrink_group(
 @inline
 def _row_means(matrix: Floats, squared: bool, shape: Shape, out: Floats) -> None:
     """The mean, or mean square, of each coefficient over the patches."""
-    for f in range(0, shape.patch**2, 8):
+    for f in range(0, shape.size, 8):
         rows = (
             _term(matrix, f, squared, shape), _term(matrix, f + 1, squared, shape),
             _term(matrix, f + 2, squared, shape), _term(matrix, f + 3, squared, shape),
@@ -170,7 +204,7 @@ def _centre(signal: int, shape: Shape, deviations: Floats, work: Floats, rows: F
     """2. Whiten the noise, split off the mean patch, and measure the variance about it."""
     values, means = work[signal], rows[MEAN + signal]
     _row_means(values, False, shape, means)
-    for f in range(shape.patch**2):
+    for f in range(shape.size):
         centred = load_row(values, f, shape.blocks) - at(means, f)
         store(values, (f, 0), centred * at(deviations, (1, f)))
     for f in range(0, deviations.shape[1], LANES):
@@ -180,7 +214,9 @@ def _centre(signal: int, shape: Shape, deviations: Floats, work: Floats, rows: F
 
 
 @inline
-def _choose_curves(share: np.float32, shape: Shape, weights: Floats, rows: Floats) -> None:
+def _choose_curves(
+    share: np.float32, elsewhere: np.float32, shape: Shape, weights: Floats, rows: Floats
+) -> None:
     """3. Blend the tables by the group's levels and its share of holes."""
     columns = weights.shape[1]
     for f in range(0, columns, LANES):
@@ -193,8 +229,10 @@ def _choose_curves(share: np.float32, shape: Shape, weights: Floats, rows: Float
             for moment in range(MOMENTS):
                 weight = load(weights, (LEVEL_WEIGHTS + i * MOMENTS + moment, f))
                 total += weight * weight * load(rows, (MOMENT + moment, f))
-        level = rows[LEVEL, i] = lane_sum(total) / np.float32(shape.patch**2)
+        level = rows[LEVEL, i] = lane_sum(total) / np.float32(shape.size)
         rows[CONDITION, 1 + i] = level / (ONE + level)
+    if shape.is_joint:
+        rows[CONDITION, ELSEWHERE] = elsewhere
     precision = ONE / (ONE + share * rows[LEVEL, LEVELS])
     for i, condition in enumerate(
         (share, ONE - precision, share * share, share * (ONE - precision), precision)
@@ -223,7 +261,7 @@ def _shrink_singular_values(
     is_lead: bool, shape: Shape, weights: Floats, work: Floats, rows: Floats
 ) -> None:
     """4. With B = (I + ZᵀZ/τ)⁻¹, Z·B is what s → s³/(s² + τ) takes from Z's singular values."""
-    blocks, count = shape.blocks, shape.patch**2
+    blocks, count = shape.blocks, shape.size
     size, z, b = LANES * len(blocks), work[GRAM_INPUT], work[INVERSE]
     for f in range(count):
         value = at(rows, (GRAM_ESTIMATE, f)) * load_row(work, (ESTIMATE, f), blocks)
@@ -283,7 +321,7 @@ def _shrink_coefficients(
     """5. The change to each coefficient, and a weight for each patch that favours plain ones."""
     blocks = shape.blocks
     doubt = zeros_like(load_row(work, (ESTIMATE, 0), blocks)) + 1
-    for f in range(shape.patch**2):
+    for f in range(shape.size):
         linear, gated = (
             mix(LINEAR_MIX, f, work, rows, blocks),
             mix(GATED_MIX, f, work, rows, blocks),

@@ -17,7 +17,10 @@ from fastlr.kernels.estimators.shrinkage.forward import (
     hole_share,
     mix,
     own_scratch,
+    share_elsewhere,
     shrink_group,
+    to_coefficients,
+    to_pixels,
 )
 from fastlr.kernels.estimators.shrinkage.layout import (
     CHANGE,
@@ -26,6 +29,7 @@ from fastlr.kernels.estimators.shrinkage.layout import (
     CONSTANTS,
     CURVES,
     DOUBT,
+    ELSEWHERE,
     ESTIMATE,
     ESTIMATE_MEAN,
     GATED_MIX,
@@ -51,7 +55,6 @@ from fastlr.kernels.estimators.shrinkage.layout import (
     SIGNALS,
     WINDOW,
 )
-from fastlr.kernels.linalg.cosine import cosine_transform
 from fastlr.kernels.linalg.matrix import multiply, multiply_add
 from fastlr.kernels.simd.jit import inline
 from fastlr.kernels.simd.vector import (
@@ -102,18 +105,19 @@ def _reverse_groups(batch: Batch, state: Gradient) -> None:
     """
     forward, thread = state.forward, batch.thread
     shape, channels, group = forward.shape, len(forward.weights), batch.groups[0]
-    share = hole_share(forward.holes, forward.width, shape.patch, batch.corners[0, :, 0])
+    share = hole_share(forward.holes, forward.width, shape, batch.corners[0])
+    elsewhere = share_elsewhere(shape, batch.corners[0])
     work, rows = own_scratch(forward.matrices, forward.rows, thread, shape)
     d_work, d_rows = own_scratch(state.d_matrices, state.d_rows, thread, shape)
     patch_weights, d_sums = state.patch_weights[thread], group[shape.signals * channels :]
-    inverse = shape.patch > 0  # a constant would compile the transform twice
     for c in range(channels):
         weights, d_weights = forward.weights[c], state.d_weights[batch.tile, c]
         inputs, deviations = group[shape.signals * c :], forward.deviations[c]
         shrink_group(
-            inputs, share, c == 0, shape, weights, deviations, work, rows, patch_weights[0]
-        )
-        cosine_transform(work[CHANGE], d_work[CHANGE], shape.patch, inverse)
+            inputs, share, elsewhere, c == 0, shape, weights, deviations, work, rows,
+            patch_weights[0],
+        )  # fmt: skip
+        to_pixels(work[CHANGE], d_work[CHANGE], shape)
 
         flat(d_rows)[:] = 0
         d_doubt = _reverse_aggregation(
@@ -126,15 +130,13 @@ def _reverse_groups(batch: Batch, state: Gradient) -> None:
             patch_weights,
             d_work[CHANGE],
         )
-        cosine_transform(d_work[CHANGE], d_work[CHANGE], shape.patch, not inverse)
+        to_coefficients(d_work[CHANGE], d_work[CHANGE], shape)
         _reverse_coefficients(c == 0, shape, deviations, d_doubt, work, rows, d_work, d_rows)
         _reverse_singular_values(c == 0, shape, weights, d_weights, work, rows, d_work, d_rows)
         _reverse_curves(share, shape, weights, d_weights, rows, d_rows)
         for signal in range(shape.signals):
             _reverse_centring(signal, shape, deviations, work, rows, d_work, d_rows)
-            cosine_transform(
-                d_work[signal], batch.results[0, shape.signals * c + signal], shape.patch, inverse
-            )
+            to_pixels(d_work[signal], batch.results[0, shape.signals * c + signal], shape)
 
 
 reverse_walk = Walk(_reverse_groups)
@@ -162,7 +164,7 @@ def _reverse_aggregation(
     blocks = shape.blocks
     weight = load_row(patch_weights, 0, blocks)
     d_weight = zeros_like(weight)
-    for i in range(shape.patch**2):
+    for i in range(shape.size):
         d_value, window = load_row(d_sum, i, blocks), at(weights, (WINDOW, i))
         if is_lead:
             d_share = d_value * load_row(patches, i, blocks) + load_row(d_divisor, i, blocks)
@@ -180,7 +182,7 @@ def _reverse_coefficients(
     """Reverses the gate and the three mixes, which leaves the derivatives by the signals."""
     blocks, precision = shape.blocks, rows[CONDITION, PRECISION]
     d_precision = zeros_like(d_doubt)
-    for f in range(shape.patch**2):
+    for f in range(shape.size):
         pilot, doubt = mix(PILOT_MIX, f, work, rows, blocks), at(rows, (DOUBT, f))
         gate = gate_of(pilot, f, is_lead, shape, work, rows)
         d_change = load_row(d_work, (CHANGE, f), blocks) * at(deviations, (0, f))
@@ -210,7 +212,7 @@ def _reverse_singular_values(
     is_lead: bool, shape: Shape, weights: Floats, d_weights: Floats,
     work: Floats, rows: Floats, d_work: Floats, d_rows: Floats,
 ) -> None:  # fmt: skip
-    blocks, count, size = shape.blocks, shape.patch**2, work.shape[2]
+    blocks, count, size = shape.blocks, shape.size, work.shape[2]
     d_input, falling, pull = d_work[GRAM_INPUT], d_work[INVERSE], d_work[CHANGE]
     multiply(d_work[REST], work[INVERSE], d_input, count, size)
     # `falling` is minus the derivative by the symmetric B⁻¹, plus its transpose.
@@ -261,6 +263,8 @@ def _reverse_curves(
         d_rows[CONDITION, table] = lane_sum(d_condition)
 
     d_conditions = d_rows[CONDITION]
+    if shape.is_joint:
+        d_conditions[ELSEWHERE] = 0
     d_precision = d_conditions[PRECISION] - d_conditions[HOLE_CONDITIONS + 1]
     d_precision -= share * d_conditions[HOLE_CONDITIONS + 3]
     for i in range(LEVELS + 1):
@@ -272,7 +276,7 @@ def _reverse_curves(
             for f in range(0, columns, LANES):
                 index = LEVEL_WEIGHTS + i * MOMENTS + moment, f
                 weight = load(weights, index)
-                d_weighted = d_level / np.float32(shape.patch**2) * weight
+                d_weighted = d_level / np.float32(shape.size) * weight
                 _add(d_weights, index, 2 * d_weighted * load(rows, (MOMENT + moment, f)))
                 _add(d_rows, (MOMENT + moment, f), d_weighted * weight)
 
@@ -289,7 +293,7 @@ def _reverse_centring(
 ) -> None:
     blocks, per_lane = shape.blocks, ONE / np.float32(work.shape[2])
     d_rows[MEAN + ESTIMATE, 0] = 0
-    for f in range(shape.patch**2):
+    for f in range(shape.size):
         d_mean = at(d_rows, (MEAN + signal, f))
         d_mean += _TWO * at(rows, (MEAN + signal, f)) * at(d_rows, (MOMENT + 2 + signal, f))
         d_value = load_row(d_work, (signal, f), blocks)

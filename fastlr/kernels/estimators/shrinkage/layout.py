@@ -20,6 +20,8 @@ CURVES = 19
 MOMENTS, LEVELS = 4, 6
 
 # A group's curves are a sum of tables, each times a condition: 1, each level, and four for holes.
+# A stage for stacks has, in place of the last level, the share of the group in other frames.
+ELSEWHERE = LEVELS
 HOLE_CONDITIONS = 1 + LEVELS
 CONDITIONS = HOLE_CONDITIONS + 4
 
@@ -29,8 +31,8 @@ WINDOW, CONSTANTS = (LEVEL_WEIGHTS + (LEVELS + 1) * MOMENTS + i for i in range(2
 LEAD_SHARE, MOMENTUM = range(2)  # columns of CONSTANTS
 
 
-def weights_shape(patch: int) -> tuple[int, int]:
-    return CONSTANTS + 1, round_up(patch * patch)
+def weights_shape(patch: int, depth: int = 1) -> tuple[int, int]:
+    return CONSTANTS + 1, round_up(depth * patch * patch)
 
 
 # Scratch matrices, with a lane for each patch. The first three are the signals that vary by patch.
@@ -41,5 +43,5 @@ MATRICES = 8
 MOMENT, MEAN, OFFSET = CURVES, CURVES + MOMENTS, CURVES + MOMENTS + 2
 CONDITION, LEVEL = OFFSET + len(MIXES), OFFSET + len(MIXES) + 1
 ROWS = LEVEL + 1
-COLUMNS = 64  # the most coefficients, whatever the patch size
+COLUMNS = 192  # the most coefficients, whatever the patch size
 PRECISION = CONDITIONS  # a column of CONDITION

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
-from fastlr.kernels.engine.aggregation import group_shape, scatter, scatter_weights
+from fastlr.kernels.engine.aggregation import group_shape, padded_window, scatter, scatter_weights
+from fastlr.kernels.engine.grouping import Grouping
 from fastlr.kernels.engine.walk import Batch, blank
-from fastlr.kernels.estimators.shrinkage.forward import Shape, prepare, shrink_groups
+from fastlr.kernels.estimators.shrinkage.forward import prepare, shape_of, shrink_groups
 from fastlr.kernels.estimators.shrinkage.layout import weights_shape
 from fastlr.kernels.linalg.cosine import SIZES
 from fastlr.kernels.simd.jit import worker
@@ -60,12 +61,12 @@ def shrink_patches(
         )
     if np.shape(weights) != weights_shape(patch):
         raise ValueError(f"weights must have shape {weights_shape(patch)}, got {np.shape(weights)}")
-    threads, shape = thread_count(workers), Shape(patch, 2, (0,) * (count // LANES))
+    threads, shape = thread_count(workers), shape_of(Grouping(patch, count, 1, (1, 1)), 2)
     weights = np.array(weights, np.float32, order="C")[None]
-    state = prepare(shape, weights, np.ones((1, patch * patch)), aligned(0, LANES), 0, threads)
+    state = prepare(shape, weights, np.ones((1, patch * patch)), aligned(1, 0, LANES), 0, threads)
     inputs = np.stack([_in_lanes(estimate), _in_lanes(residual)], axis=1)
     changes, confidence = np.zeros_like(inputs[:, :1], order="C"), aligned(groups, count)
-    _shrink(groups, (inputs, changes, confidence, np.zeros((1, 2, 1), np.int64), state), threads)
+    _shrink(groups, (inputs, changes, confidence, np.zeros((1, 3, 1), np.int64), state), threads)
     return estimate + changes[:, 0, : patch * patch].swapaxes(1, 2).reshape(
         estimate.shape
     ), confidence
@@ -112,8 +113,7 @@ def aggregate_patches(
     rows, columns = _checked_corners(corners, shape, patch)
     if rows.shape != patches.shape[:2]:
         raise ValueError(f"corners {np.shape(corners)} do not match patches {patches.shape}")
-    padded_window = aligned(patch, round_up(patch, 8))
-    padded_window[:, :patch] = window
+    window = padded_window(window, patch)
     weights = np.broadcast_to(np.asarray(weights, np.float32), rows.shape)
 
     # Regroup by band of rows, filling up with copies of no weight. Bands two apart never overlap.
@@ -126,13 +126,13 @@ def aggregate_patches(
     totals = blank(2, *shape)
     job = (
         _in_lanes(patches.reshape(-1, patch, patch)[order]),
-        np.stack([rows.ravel()[order], columns.ravel()[order]], axis=1),
+        np.stack([rows.ravel()[order], columns.ravel()[order], 0 * order], axis=1),
         weights.ravel()[order] * is_own,
         np.cumsum([0, *(round_up(size) // LANES for size in sizes)]),
-        padded_window,
+        window,
         np.zeros((threads, LANES), np.int64),
-        aligned(threads, LANES, *padded_window.shape),
-        totals,
+        aligned(threads, LANES, *window.shape),
+        totals[:, None],
     )
     for parity in (0, 1):
         _aggregate((len(sizes) + 1 - parity) // 2, (parity, *job), threads)

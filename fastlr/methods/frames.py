@@ -1,0 +1,60 @@
+"""A scene's frames as the engine takes them, and a first guess for their missing pixels."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from fastlr.kernels.filters.fill import fill_holes
+from fastlr.kernels.simd.vector import Floats
+from fastlr.methods.scene import Scene
+
+_WIDE_HOLE = 5  # pixels; narrower ones are filled as well from their own frame
+_FARTHEST = 4  # frames from which a hole is filled
+
+
+def in_one_plane(planes: NDArray[Any]) -> NDArray[Any]:
+    """(frames, channels, rows, columns) as (channels, frames * rows, columns)."""
+    return planes.swapaxes(0, 1).reshape(planes.shape[1], -1, planes.shape[3])
+
+
+def by_frame(planes: NDArray[Any], frames: int) -> NDArray[Any]:
+    """The inverse of `in_one_plane`."""
+    return planes.reshape(len(planes), frames, -1, planes.shape[2]).swapaxes(0, 1)
+
+
+def first_guess(scene: Scene, threads: int) -> Floats:
+    """The planes with narrow holes filled from their own frame, and wide ones from the nearest."""
+    planes, missing = scene.planes, scene.missing
+    if missing is None:
+        return planes
+    filled = _filled(planes, missing, threads)
+    if len(planes) == 1:
+        return filled
+    wide = _wide(missing)
+    for frame in np.flatnonzero(wide.any(axis=(1, 2, 3))):
+        total, count = np.zeros((2, *planes.shape[1:]), np.float32)
+        for others in (range(frame - 1, -1, -1), range(frame + 1, len(planes))):
+            wanted = np.ones(total.shape, bool)
+            for other in others[:_FARTHEST]:
+                taken = wanted & ~wide[other]
+                total, count, wanted = total + taken * filled[other], count + taken, wanted & ~taken
+                if not (wanted & wide[frame]).any():
+                    break
+        guess = total / np.maximum(count, 1)
+        # What differs from those frames around a hole goes on smoothly inside it.
+        guess += fill_holes(planes[frame] - guess, missing[frame] | (count == 0), threads)
+        np.copyto(filled[frame], guess, where=wide[frame] & (count > 0))
+    return filled
+
+
+def _filled(planes: Floats, missing: NDArray[np.bool_], threads: int) -> Floats:
+    shape = -1, *planes.shape[2:]
+    return fill_holes(planes.reshape(shape), missing.reshape(shape), threads).reshape(planes.shape)
+
+
+def _wide(missing: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The holes that a square of `_WIDE_HOLE` pixels fits in."""
+    size = 1, 1, _WIDE_HOLE, _WIDE_HOLE
+    return np.asarray(ndimage.grey_opening(missing, size))
