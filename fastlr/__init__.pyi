@@ -1,3 +1,4 @@
+from . import io as io
 from . import kernels as kernels
 from . import matlab as matlab
 from .api.completion import complete_matrix as complete_matrix

@@ -141,7 +141,8 @@ def test_colour_dicom(tmp_path):
 
 def test_missing_library_gives_the_install_command(tmp_path, monkeypatch):
     write_dicom(tmp_path / "a.dcm", noisy(scene()))
-    monkeypatch.delitem(sys.modules, "fastlr.io.formats.dicom", raising=False)
+    for module in ("dicom", "dicom_dataset"):
+        monkeypatch.delitem(sys.modules, f"fastlr.io.formats.{module}", raising=False)
     monkeypatch.setitem(sys.modules, "pydicom", None)
     assert 'pip install "fastlr-denoise[dicom]"' in refusal(tmp_path / "a.dcm")
 
@@ -216,7 +217,7 @@ def test_zarr_keeps_chunks_and_attributes(tmp_path, version):
 
 @pytest.mark.parametrize("series", ["", "0/"])
 @pytest.mark.parametrize("version", [2, 3])
-def test_ome_zarr_gives_its_finest_level(tmp_path, series, version):
+def test_ome_zarr_gets_a_new_pyramid(tmp_path, series, version):
     clean = np.broadcast_to(ramp(), (2, 2, 64, 64))
     source = noisy(clean, np.reshape([5, 20], (2, 1, 1, 1)), np.float32)
     path, axes = tmp_path / "a.ome.zarr", [{"name": name} for name in "czyx"]
@@ -230,10 +231,12 @@ def test_ome_zarr_gives_its_finest_level(tmp_path, series, version):
         zarr.create_array(path, name=series + name, data=level, zarr_format=version)
     [record] = records("denoise", path, "--preset", "fast")
     assert record["sigma"] == pytest.approx([5, 20], rel=0.15)
-    assert f"only '{series}0' is written" in record["notes"][0]
+    assert record["notes"] == []
     result = zarr.open_group(record["output"], path=series, mode="r")
-    assert dict(result.attrs) == attributes("0")
+    assert dict(result.attrs) == attributes("0", "1")
     assert_cleaned(result["0"][...], source, clean)
+    means = result["0"][...].reshape(2, 2, 32, 2, 32, 2).mean((3, 5))
+    np.testing.assert_allclose(result["1"][...], means, rtol=1e-6)
 
 
 def test_absurd_zarr_is_refused(tmp_path):

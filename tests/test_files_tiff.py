@@ -5,7 +5,8 @@ import pytest
 import tifffile
 from PIL import Image
 
-from fastlr.io.formats.registry import open_picture, write_picture
+from fastlr.io.opening import open_picture
+from fastlr.io.writing import write_picture
 from tests.command import (
     assert_cleaned,
     colour_scene,
@@ -248,14 +249,16 @@ def test_channel_axis_of_unlabelled_stacks(tmp_path, channels, axis):
     np.testing.assert_array_equal(tifffile.imread(converted), expected)
 
 
-def test_four_frames_that_are_tagged_as_rgba_are_all_denoised(tmp_path):
+def test_four_planes_are_frames_or_rgba_as_the_file_or_the_user_says(tmp_path):
     source, clean = stack(4)
-    options = {"photometric": "rgb", "planarconfig": "separate"}
-    tifffile.imwrite(tmp_path / "a.tif", source, **options)
-    assert_cleaned(tifffile.imread(denoised(tmp_path / "a.tif"))[3], source[3], clean[3])
-    source[3] = np.random.default_rng(0).choice([0, 30_000, 65_535], (32, 32))
-    tifffile.imwrite(tmp_path / "b.tif", source, **options)
-    np.testing.assert_array_equal(tifffile.imread(denoised(tmp_path / "b.tif"))[3], source[3])
+    path, options = tmp_path / "a.tif", {"photometric": "rgb", "planarconfig": "separate"}
+    tifffile.imwrite(path, source, **options)
+    assert "--axes QYX for frames, or --axes SYX for RGBA" in refusal(path)
+    assert_cleaned(tifffile.imread(denoised(path, "--axes", "zyx"))[3], source[3], clean[3])
+    rgba = tifffile.imread(denoised(path, "--axes", "SYX", "--overwrite"))
+    np.testing.assert_array_equal(rgba[3], source[3])
+    tifffile.imwrite(path, source, metadata={"axes": "TYX"}, **options)
+    assert_cleaned(tifffile.imread(denoised(path, "--overwrite"))[3], source[3], clean[3])
 
 
 @pytest.mark.slow

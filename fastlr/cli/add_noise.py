@@ -37,6 +37,8 @@ def add_noise(
     recursive: bool,
     select: str | None,
     channel_axis: int | None,
+    axes: str | None,
+    stack: bool,
     sigma: float,
     impulse_density: float,
     seed: int | None,
@@ -49,9 +51,9 @@ def add_noise(
 
     from fastlr.cli.batch import Batch, Task
     from fastlr.cli.sources import Sources
-    from fastlr.io.formats.registry import write_picture
     from fastlr.io.layout import keeping_missing, map_parts
     from fastlr.io.picture import Array
+    from fastlr.io.writing import write_picture
 
     if not (sigma or impulse_density):
         raise click.UsageError("pass --sigma, --impulse-density or both")
@@ -74,5 +76,5 @@ def add_noise(
         words = f"added noise of sigma {sigma:g} and {impulse_density:.1%} impulses"
         return words, {"sigma": sigma, "impulse_density": impulse_density}
 
-    sources = Sources(inputs, recursive, select, channel_axis)
+    sources = Sources(inputs, recursive, select, channel_axis, axes, stack)
     Batch(sources, "_noisy", **outputs).run(work, Report(as_json))

@@ -8,11 +8,14 @@ from typing import Any
 
 import click
 
-from fastlr.cli.destinations import Guard, Job, plan, without_results
+from fastlr.cli.destinations import Job, names_a_file, plan, without_results
 from fastlr.cli.report import Report, notes_from
 from fastlr.cli.sources import Sources
 from fastlr.io.atomic import staged
 from fastlr.io.conversion import companion_suffix, fitted, lossless_suffix, retyped
+from fastlr.io.formats.registry import DICOM, format_named, is_folder
+from fastlr.io.guard import Guard
+from fastlr.io.opening import is_dicom_series
 from fastlr.io.picture import Picture
 
 
@@ -47,12 +50,18 @@ class Batch:
     def run(self, work: Work, report: Report) -> None:
         if self.overwrite and self.resume:
             raise click.UsageError("--overwrite and --resume contradict each other: pass one")
-        inputs = self.sources.find(self.ending)
+        wants_volume = self.format == "dcm" or names_a_file(self.output)
+        stack = self.sources.stack or (
+            wants_volume and all(map(is_dicom_series, self.sources.inputs))
+        )
+        inputs = replace(self.sources, stack=stack).find(self.ending)
         if self.resume:
             inputs = without_results(inputs, self.ending)
         suffix = self.format and f".{self.format}"
         jobs = plan(inputs, self.output, self.ending, suffix, self._suffix_for)
-        guard = Guard([*inputs.images, *self.other_inputs])
+        guard = Guard(
+            [*(path for path in inputs.images if not is_folder(path)), *self.other_inputs]
+        )
         for number, job in enumerate(jobs, 1):
             label = job.source.name + (f" ({number}/{len(jobs)})" if len(jobs) > 1 else "")
             with report.attempt(job.source) as caught:
@@ -67,19 +76,25 @@ class Batch:
         start = time.perf_counter()
         with self.sources.open(job.source) as picture:
             result = retyped(picture, self.dtype)
-            output = guard.claim(job.output(lossless_suffix(job.source, result)))
+            guard.protect(picture.files)
+            named = job.output(lossless_suffix(job.source, result))
+            is_series = format_named(named) is DICOM and is_folder(job.source)
+            output = guard.claim(job.stem if is_series and self.format else named)
             if self.resume and output.exists():
                 return f"skipped, {output} exists", {"output": output, "skipped": True}, ()
-            result = fitted(result, output)
+            result = fitted(result, named)
             source = replace(result, dtype=picture.dtype)
             companions = {
-                kind: guard.claim(job.companion(kind, companion_suffix(kind, output)))
+                kind: guard.claim(job.companion(kind, companion_suffix(kind, named)))
                 for kind in self.companions
             }
             paths = [output, *companions.values()]
-            with staged(paths, self.overwrite) as (draft, *drafts):
+            leftovers = paths[1:] if self.resume else []
+            with staged(paths, self.overwrite, leftovers) as (draft, *drafts):
                 drafted = dict(zip(companions, drafts, strict=True))
-                words, record = work(Task(label, source, result, draft, drafted))
+                written = draft.with_name(named.name)  # its suffix gives the format
+                words, record = work(Task(label, source, result, written, drafted))
+                written.rename(draft)
         seconds = time.perf_counter() - start
         line = f"{words}; wrote {', '.join(map(str, paths))} in {seconds:.2f} s"
         return line, {"output": output, **companions, "seconds": seconds, **record}, result.notes

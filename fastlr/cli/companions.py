@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from fastlr.io.formats.registry import write_picture
 from fastlr.io.layout import parts
 from fastlr.io.orientation import upright
 from fastlr.io.picture import Array, Picture, Tags, single_image
+from fastlr.io.writing import write_picture
 
 
 def write_with_companions(
@@ -57,7 +57,9 @@ def _difference(before: Array, after: Array, dtype: np.dtype[Any]) -> Array:
 
 def _plain(picture: Picture, dtype: Any) -> Picture:
     """The same layout and pixel size, for values that are not the picture's."""
-    tags = Tags(dpi=picture.tags.dpi, orientation=picture.tags.orientation)
+    tags = Tags(
+        dpi=picture.tags.dpi, orientation=picture.tags.orientation, spacing=picture.tags.spacing
+    )
     colour = "rgb" if picture.colour == "rgb" else "grey"
     return Picture(picture.shape, np.dtype(dtype), picture.axes, picture.read, colour, tags=tags)
 

@@ -79,6 +79,8 @@ def denoise(
     recursive: bool,
     select: str | None,
     channel_axis: int | None,
+    axes: str | None,
+    stack: bool,
     sigma: Sequence[float] | None,
     noise: Path | None,
     impulses: bool | str,
@@ -101,8 +103,8 @@ def denoise(
     """Remove the noise from image files, and from the images in folders.
 
     No option is needed: the noise is estimated, and the result is NAME_denoised, with the
-    input's bit depth and metadata. Reads PNG, JPEG, BMP, PGM/PPM, TIFF, FITS, DICOM, .npy,
-    .mat and Zarr.
+    input's bit depth and metadata. Reads photographs, camera raw, video, TIFF, DICOM, NIfTI,
+    FITS, MRC, ND2, CZI, LIF, HDF5, Zarr, .npy and .mat.
     """
     from fastlr.cli.batch import Batch, Task
     from fastlr.cli.companions import write_with_companions
@@ -130,7 +132,7 @@ def denoise(
 
     wanted = {"removed": removed, "impulses": impulse_mask, "preview": preview}
     batch = Batch(
-        Sources(inputs, recursive, select, channel_axis),
+        Sources(inputs, recursive, select, channel_axis, axes, stack),
         "_denoised",
         dtype=dtype,
         companions=[kind for kind, is_wanted in wanted.items() if is_wanted],

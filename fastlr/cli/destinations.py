@@ -7,14 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from fastlr.io.formats.registry import (
-    DICOM,
-    WRITABLE,
-    ZARR,
-    format_named,
-    format_of_content,
-    split_name,
-)
+from fastlr.io.formats.registry import WRITABLE, is_folder, is_image, is_writable, split_name
+from fastlr.io.guard import name_key
 
 COMPANIONS = ("removed", "impulses", "preview")
 
@@ -44,21 +38,40 @@ class Inputs:
     has_folders: bool = False
 
 
-def find_inputs(paths: Iterable[Path], recursive: bool, ending: str | None = None) -> Inputs:
-    """Expand folders. Hidden files, and earlier results named with `ending`, are passed over."""
+def find_inputs(
+    paths: Iterable[Path], recursive: bool, ending: str | None = None, stack: bool = False
+) -> Inputs:
+    """Expand folders. Hidden files, and earlier results named with `ending`, are passed over.
+
+    With `stack`, each folder that holds images is itself one input.
+    """
     inputs, seen = Inputs(), set()
+
+    def add(path: Path, subfolder: Path) -> None:
+        place = path.parent.resolve() / path.name
+        if place not in seen:
+            inputs.images[path] = subfolder
+        seen.add(place)
+
     for path in paths:
-        is_folder = _is_folder(path)
-        inputs.has_folders |= is_folder
-        for file in _walk(path, recursive) if is_folder else [path]:
-            if is_folder and not _is_image(file):
+        if not is_folder(path):
+            add(path, Path())
+            continue
+        inputs.has_folders |= recursive or not stack
+        for file in _walk(path, recursive):
+            subfolder = file.parent.relative_to(path)
+            if not is_image(file):
                 inputs.left_out.append(file)
-            elif not (is_folder and ending and _original_stem(file, ending)):
-                place = file.parent.resolve() / file.name
-                if place not in seen:
-                    inputs.images[file] = file.parent.relative_to(path) if is_folder else Path()
-                seen.add(place)
+            elif not (ending and _original_stem(file, ending)):
+                add(*((file.parent, subfolder.parent) if stack else (file, subfolder)))
     return inputs
+
+
+def names_a_file(output: Path | None) -> bool:
+    """A result is a file if it has a suffix, and otherwise a folder. x.dcm may be a series."""
+    if output is None or not output.suffix:
+        return False
+    return not is_folder(output) or (output.suffix.lower() == ".dcm" and any(output.iterdir()))
 
 
 def without_results(inputs: Inputs, ending: str) -> Inputs:
@@ -79,9 +92,9 @@ def plan(
     suffix: str | None,
     suffix_for: Callable[[Path], str],
 ) -> list[Job]:
-    """Name the results. `output` is a file if it has a suffix, and otherwise a folder."""
-    if output and output.suffix and not _is_folder(output):
-        if format_named(output) in (None, DICOM):
+    """Name the results."""
+    if output and names_a_file(output):
+        if not is_writable(output):
             raise ValueError(
                 f"cannot write {output}: end it with {WRITABLE}, or with / for a folder"
             )
@@ -94,17 +107,17 @@ def plan(
     jobs = [
         Job(
             source,
-            (output / folder if output else source.parent) / f"{_stems(source)[0]}{ending}",
+            (output / folder if output else _beside(source)) / f"{_stems(source)[0]}{ending}",
             suffix,
         )
         for source, folder in inputs.images.items()
     ]
-    stems, renamed = Counter(_key(job.stem) for job in jobs), set(_clashing(jobs, suffix_for))
+    stems, renamed = Counter(name_key(job.stem) for job in jobs), set(_clashing(jobs, suffix_for))
     for position, job in enumerate(jobs):
         longer = job.stem.with_name(_stems(job.source)[1] + ending)  # a.jpg becomes a_jpg
         if position in renamed:
             jobs[position] = replace(job, stem=longer)
-        elif stems[_key(job.stem)] > 1:
+        elif stems[name_key(job.stem)] > 1:
             jobs[position] = replace(job, companion_stem=longer)
     if clashing := _clashing(jobs, suffix_for):
         names = ", ".join(str(jobs[position].source) for position in clashing[:4])
@@ -112,48 +125,19 @@ def plan(
     return jobs
 
 
-class Guard:
-    """Refuses any output that would replace an input, or another output of the same run."""
-
-    def __init__(self, inputs: Iterable[Path]) -> None:
-        existing = [path for path in inputs if path.exists()]
-        self._inputs = {_identity(path) for path in existing}
-        folders = {folder for path in existing for folder in path.resolve().parents}
-        self._holding_inputs = {_identity(folder) for folder in folders}
-        self._claimed: set[str] = set()
-
-    def claim(self, path: Path) -> Path:
-        places = {_identity(place) for place in [path, *path.resolve().parents] if place.exists()}
-        if places & self._inputs or (path.exists() and _identity(path) in self._holding_inputs):
-            raise ValueError(f"{path} would replace an input, which is never done: pass another -o")
-        if _key(path) in self._claimed:
-            raise ValueError(f"{path} is already the result of another input: pass another -o")
-        self._claimed.add(_key(path))
-        return path
-
-
-def _is_folder(path: Path) -> bool:
-    return path.is_dir() and format_of_content(path) is not ZARR
-
-
 def _walk(folder: Path, recursive: bool) -> Iterator[Path]:
     for path in sorted(folder.iterdir()):
         if path.name.startswith("."):
             continue
-        if recursive and _is_folder(path) and not path.is_symlink():
+        is_open = os.access(path, os.R_OK | os.X_OK)
+        if recursive and is_open and is_folder(path) and not path.is_symlink():
             yield from _walk(path, recursive)
         else:
             yield path
 
 
-def _is_image(path: Path) -> bool:
-    if path.is_dir():
-        return not _is_folder(path)
-    if format_named(path):
-        return True
-    # Scanners name DICOM files without a suffix.
-    is_readable = path.is_file() and os.access(path, os.R_OK) and path.name != "DICOMDIR"
-    return is_readable and format_of_content(path) is DICOM
+def _beside(source: Path) -> Path:
+    return Path(os.path.normpath(source / "..")) if source.name in ("", "..") else source.parent
 
 
 def _stems(path: Path) -> tuple[str, str]:
@@ -168,21 +152,11 @@ def _original_stem(path: Path, ending: str) -> str | None:
 
 
 def _clashing(jobs: Sequence[Job], suffix_for: Callable[[Path], str]) -> list[int]:
-    stems = Counter(_key(job.stem) for job in jobs)
+    stems = Counter(name_key(job.stem) for job in jobs)
     outputs = {
-        position: _key(job.output(job.suffix or suffix_for(job.source)))
+        position: name_key(job.output(job.suffix or suffix_for(job.source)))
         for position, job in enumerate(jobs)
-        if stems[_key(job.stem)] > 1
+        if stems[name_key(job.stem)] > 1
     }
     counts = Counter(outputs.values())
     return [position for position, output in outputs.items() if counts[output] > 1]
-
-
-def _key(path: Path) -> str:
-    """Names that differ only in case are one file on macOS and Windows."""
-    return os.path.abspath(path).casefold()
-
-
-def _identity(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_dev, status.st_ino

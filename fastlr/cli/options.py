@@ -12,7 +12,25 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 PATH = click.Path(path_type=Path, readable=False)
 EXISTING = click.Path(path_type=Path, exists=True)
-_FORMATS = ("png", "tif", "jpg", "bmp", "pnm", "fits", "npy", "mat", "zarr")
+_FORMATS = (
+    "png",
+    "tif",
+    "jpg",
+    "bmp",
+    "pnm",
+    "fits",
+    "npy",
+    "mat",
+    "zarr",
+    "h5",
+    "nii",
+    "nii.gz",
+    "mrc",
+    "ome.tif",
+    "dcm",
+    "mkv",
+    "mp4",
+)
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -51,7 +69,7 @@ layout = together(
     click.option(
         "--select",
         metavar="NAME",
-        help="The variable, extension, series or array to read, where a file holds several.",
+        help="The variable, extension, series or dataset to read, where a file holds several.",
     ),
     click.option(
         "--channel-axis",
@@ -59,10 +77,17 @@ layout = together(
         metavar="N",
         help="The axis of colours or channels, where the file does not say.",
     ),
+    click.option(
+        "--axes",
+        metavar="LETTERS",
+        type=str.upper,
+        help="What each axis is, such as TCYX, where the file does not say or is wrong.",
+    ),
 )
 inputs = together(
     click.argument("inputs", nargs=-1, required=True, type=PATH),
     click.option("-r", "--recursive", is_flag=True, help="Also look in the folders' subfolders."),
+    click.option("--stack", is_flag=True, help="Take each folder of slices as one stack."),
     layout,
 )
 overwrite = click.option(

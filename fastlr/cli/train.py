@@ -67,9 +67,9 @@ def train(
 
     Use the result with `fastlr denoise --model`.
     """
-    from fastlr.cli.destinations import Guard
     from fastlr.cli.sources import Sources, naming
     from fastlr.io.atomic import staged
+    from fastlr.io.guard import Guard
 
     start = time.perf_counter()
     sources = Sources(**inputs)

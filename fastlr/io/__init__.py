@@ -1,1 +1,5 @@
-"""Reading and writing image files."""
+"""Reading and writing image files: `read`, `write`, and the `Image` that passes between them."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -2,30 +2,40 @@
 
 import contextlib
 import os
+import secrets
 import shutil
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from fastlr.io.formats.registry import ZARR, format_named, format_of_content
+from fastlr.common.errors import Worded
+from fastlr.io.formats.registry import DICOM, ZARR, format_named, format_of_content
 
 _workshops: set[Path] = set()
 
 
+class ResultExists(Worded, FileExistsError):
+    """A result would replace a file, without leave to."""
+
+
 @contextlib.contextmanager
-def staged(paths: Sequence[Path], overwrite: bool) -> Iterator[list[Path]]:
-    """Yield a place to write each file or Zarr store; they move to `paths` if all goes well.
+def staged(
+    paths: Sequence[Path], overwrite: bool, leftovers: Collection[Path] = ()
+) -> Iterator[list[Path]]:
+    """Yield a place to write each file or folder; they move to `paths` if all goes well.
 
     The paths share a folder. The first appears last, so that it marks the set as complete.
+    `leftovers` may be replaced even without `overwrite`.
     """
+    may_replace = {path: overwrite or path in leftovers for path in paths}
     for path in paths:
-        check_free(path, overwrite)
+        _check_free(path, may_replace[path])
     folder = paths[0].parent
+    # Not `mkdtemp`: on Windows, what is made in its folders stays closed to other users.
+    workshop = folder / f".fastlr-{secrets.token_hex(6)}.partial"
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        workshop = Path(tempfile.mkdtemp(".partial", ".fastlr-", folder))
+        workshop.mkdir(parents=True)
     except OSError as error:
-        raise OSError(f"cannot write in {folder} ({error.strerror}): pass another -o") from error
+        raise OSError(f"cannot write in {folder} ({error.strerror})") from error
     _workshops.add(workshop)
     try:
         drafts = [workshop / path.name for path in paths]
@@ -34,20 +44,12 @@ def staged(paths: Sequence[Path], overwrite: bool) -> Iterator[list[Path]]:
             if draft.is_file():
                 with draft.open("r+b") as file:
                     os.fsync(file.fileno())
-            check_free(path, overwrite)
+            _check_free(path, may_replace[path])
         for path in reversed(paths):
-            _move(workshop / path.name, path, workshop / f"{path.name}.replaced")
+            (_replace if may_replace[path] else _add)(workshop / path.name, path)
     finally:
         shutil.rmtree(workshop, ignore_errors=True)
-
-
-def check_free(path: Path, overwrite: bool) -> None:
-    if not os.path.lexists(path):
-        return
-    if not overwrite:
-        raise FileExistsError(f"{path} exists: pass --overwrite to replace it")
-    if path.is_dir() and not (format_named(path) is format_of_content(path) is ZARR):
-        raise FileExistsError(f"{path} is a folder, and will not be replaced")
+        _workshops.discard(workshop)
 
 
 def discard_drafts() -> None:
@@ -56,10 +58,49 @@ def discard_drafts() -> None:
         shutil.rmtree(workshop, ignore_errors=True)
 
 
-def _move(draft: Path, path: Path, aside: Path) -> None:
-    if not (draft.is_dir() and os.path.lexists(path)):
+def _check_free(path: Path, overwrite: bool) -> None:
+    if not os.path.lexists(path):
+        return
+    if not overwrite:
+        raise _exists(path)
+    if path.is_dir() and not _is_result_folder(path):
+        raise FileExistsError(f"{path} is a folder, and will not be replaced")
+
+
+def _exists(path: Path) -> ResultExists:
+    return ResultExists("{path} exists: pass {overwrite:True} to replace it", path=path)
+
+
+def _is_result_folder(path: Path) -> bool:
+    """A Zarr store or a DICOM series, under a name that a result of that kind has."""
+    if format_named(path) is ZARR:
+        return format_of_content(path) is ZARR
+    files = list(path.iterdir()) if format_named(path) in (DICOM, None) else []
+    return bool(files) and all(f.is_file() and format_of_content(f) is DICOM for f in files)
+
+
+def _add(draft: Path, path: Path) -> None:
+    """Move a draft into place, in a step that fails if another process got there first."""
+    try:
+        if draft.is_dir():
+            os.rename(draft, path)
+            return
+        try:
+            os.link(draft, path)
+        except OSError:  # FAT and some network drives have no links: reserve the name instead
+            path.touch(exist_ok=False)
+            os.replace(draft, path)
+    except OSError as error:
+        if os.path.lexists(path):
+            raise _exists(path) from error
+        raise
+
+
+def _replace(draft: Path, path: Path) -> None:
+    if not (os.path.lexists(path) and (draft.is_dir() or path.is_dir())):
         os.replace(draft, path)
         return
+    aside = draft.with_name(f"{draft.name}.replaced")
     try:  # a folder cannot be replaced in one step
         os.replace(path, aside)
         os.replace(draft, path)

@@ -1,17 +1,21 @@
 """Fitting a picture to the format that it will be written in, or refusing to."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from fastlr.common.errors import ParameterError
 from fastlr.io.formats.registry import (
+    BY_NAME,
     DICOM,
     FITS,
-    FORMATS,
-    JPEG,
+    HDF5,
     MAT,
+    MRC,
     NETPBM,
+    NIFTI,
     NPY,
     PNG,
     TIFF,
@@ -19,30 +23,34 @@ from fastlr.io.formats.registry import (
     Format,
     format_named,
     format_to_write,
+    is_ome_tiff,
+    is_writable,
     split_name,
 )
+from fastlr.io.losses import noting_losses
 from fastlr.io.orientation import upright
-from fastlr.io.picture import Picture, check_memory, describe_shape
+from fastlr.io.picture import Picture, can_hold, check_memory, describe_shape
 
-_TAG_NAMES = {
-    "icc": "the ICC profile",
-    "exif": "EXIF",
-    "xmp": "XMP",
-    "dpi": "the resolution",
-    "comment": "the comment or header",
-}
+_METRES_PER_INCH = 0.0254
+_MOST_DPI = 2**32 * _METRES_PER_INCH  # PNG counts pixels per metre in 32 bits
+_MOST_AXES = {NIFTI: 7, MRC: 4}
+_PATIENT_NOTE = "the patient's name and all other identifying tags are carried into the result"
 
 
 def lossless_suffix(path: Path, picture: Picture) -> str:
     """The suffix for the result of `path`: its own, unless that format would lose something."""
-    own = next(format for format in FORMATS if format.name == picture.format)
-    if own is DICOM:
+    own = BY_NAME.get(picture.format)
+    if own is None:  # a folder of slices
         return ".tif"
-    if own is JPEG or picture.from_palette or _obstacle(picture, own):
+    if own.result not in ("", ".png"):
+        return own.result
+    if own.result or picture.from_palette or _obstacle(picture, own):
         return ".tif" if _obstacle(picture, PNG) else ".png"
     suffix = split_name(path)[1]
-    is_right = format_named(path) is own and not suffix.lower().endswith(".fz")
-    return suffix if is_right else own.suffixes[0]
+    is_right = format_named(path) is own and is_writable(path) and not suffix.lower().endswith("fz")
+    if is_right and is_ome_tiff(path) and not _has_ome(picture):
+        return suffix[len(".ome") :]
+    return suffix if is_right else own.suffix
 
 
 def companion_suffix(kind: str, output: Path) -> str:
@@ -50,30 +58,56 @@ def companion_suffix(kind: str, output: Path) -> str:
     if kind == "preview":
         return ".png"
     format = format_to_write(output)
-    return format.suffixes[0] if format in (FITS, MAT, NPY, ZARR) else ".tif"
+    return format.suffix if format in (FITS, MAT, NPY, ZARR, HDF5) else ".tif"
 
 
 def fitted(picture: Picture, path: Path) -> Picture:
     """`picture` laid out as the format of `path` needs it, with a note of what is left behind."""
     format = format_to_write(path)
-    obstacle = _obstacle(picture, format) or _netpbm_obstacle(picture, path)
-    if obstacle:
+    if format.name != picture.format or (is_ome_tiff(path) and not _has_ome(picture)):
+        picture = replace(picture, details=None)
+    if format.needs_original and picture.details is None:
+        raise ValueError(
+            f"cannot write {path.name}: only what was read as {format.name} is written as that"
+        )
+    if picture.develop:
+        if format not in (TIFF, PNG) or picture.retyped:
+            raise ValueError("a camera's raw file is developed to 16 bits, as a .tif or a .png")
+        return noting_losses(picture, format)
+    if obstacle := _obstacle(picture, format) or _netpbm_obstacle(picture, path):
         raise ValueError(f"{path.name} cannot hold {obstacle}: write a .tif instead")
     if format in (FITS, MAT):
         check_memory(picture.shape)
-    if format.name != picture.format:
-        picture = _noting_losses(picture, format)
-    if split_name(path)[1].lower().startswith(".ome.tif") and "OME" not in picture.native_metadata:
-        picture = picture.noting(f"{path.name} is a plain TIFF, as the input has no OME metadata")
-    picture = picture.transposed(_axis_order(picture, format))
-    if format.colours and format.name != picture.format:
-        picture = upright(picture)
-    return picture
+    picture = noting_losses(picture, format)
+    if picture.details is not None:
+        return picture.noting(_PATIENT_NOTE) if format is DICOM else picture
+    picture = _with_portable_marks(picture, format).transposed(_axis_order(picture, format))
+    return upright(picture) if format.colours else picture
+
+
+def retyped(picture: Picture, dtype: str | None) -> Picture:
+    """The description of a result in another dtype."""
+    if dtype is None:
+        return picture
+    if picture.nodata is not None and not can_hold(np.dtype(dtype), picture.nodata):
+        raise ParameterError.about(
+            "dtype", f"{dtype} cannot hold {picture.nodata:g}, which marks missing pixels"
+        )
+    return replace(picture, dtype=np.dtype(dtype), peak=None, retyped=True)
+
+
+def _has_ome(picture: Picture) -> bool:
+    return getattr(picture.details, "kind", "") == "ome"
 
 
 def _obstacle(picture: Picture, format: Format) -> str | None:
     if format.dtypes and picture.dtype.name not in format.dtypes.split():
         return f"{picture.dtype.name} values"
+    if format in _MOST_AXES and picture.format != format.name:
+        if picture.colour not in ("grey", "negative") or picture.alpha:
+            return "colour or alpha"
+        if len(picture.shape) > _MOST_AXES[format]:
+            return f"{len(picture.shape)} axes"
     if not format.colours:
         return None
     colours = format.colours.split()
@@ -96,35 +130,29 @@ def _netpbm_obstacle(picture: Picture, path: Path) -> str | None:
     return "colour" if is_grey_only and picture.length("S") > 1 else None
 
 
+def _with_portable_marks(picture: Picture, format: Format) -> Picture:
+    """The pixel size as a resolution, and missing floats as NaN where they cannot be declared."""
+    spacing = picture.tags.spacing
+    x, y = (spacing[axis].to("m") if axis in spacing else None for axis in "XY")
+    if x and y and not picture.tags.dpi and _METRES_PER_INCH / min(x, y) < _MOST_DPI:
+        dpi = _METRES_PER_INCH / x, _METRES_PER_INCH / y
+        picture = replace(picture, tags=replace(picture.tags, dpi=dpi))
+    if picture.nodata is not None and picture.dtype.kind == "f" and format is not TIFF:
+        picture = replace(picture, nodata=math.nan)
+    return picture
+
+
 def _axis_order(picture: Picture, format: Format) -> list[int]:
     axes = picture.axes
     frames = [position for position, name in enumerate(axes) if name not in "YXS"]
     rows_columns = [axes.index("Y"), axes.index("X")]
     samples = [axes.index("S")] if "S" in axes else []
-    is_native = format.name == picture.format
-    if (format in (NPY, ZARR) and picture.format != MAT.name) or is_native:
+    if format in (NPY, ZARR, HDF5) and picture.format != MAT.name:
         return list(range(len(axes)))
     if format is MAT:
         return rows_columns + samples + frames
+    if format in (NIFTI, MRC):  # their third axis is depth, and their fourth time
+        return samples + sorted(frames, key=lambda axis: "TZ".find(axes[axis])) + rows_columns
     if format is FITS or (format is TIFF and axes.endswith("SYX")):
         return frames + samples + rows_columns
     return frames + rows_columns + samples
-
-
-def _noting_losses(picture: Picture, format: Format) -> Picture:
-    kept = format.tags.split()
-    lost = [
-        name for tag, name in _TAG_NAMES.items() if getattr(picture.tags, tag) and tag not in kept
-    ]
-    if picture.native_metadata:
-        lost.append(picture.native_metadata)
-    if picture.colour == "negative" and format is not TIFF:
-        lost.append("the mark that low values are white")
-    return picture.noting(f"not carried into {format.name}: {', '.join(lost)}") if lost else picture
-
-
-def retyped(picture: Picture, dtype: str | None) -> Picture:
-    """The description of a result in another dtype."""
-    if dtype is None:
-        return picture
-    return replace(picture, dtype=np.dtype(dtype), peak=None, retyped=True)

@@ -1,20 +1,32 @@
 """The EXIF orientation: which way up the stored pixels are shown."""
 
+import contextlib
 import re
 import struct
+import warnings
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from fastlr.io.picture import Array, Index, Picture
+from fastlr.io.picture import Array, Index, Picture, Tags
 
 _ORIENTATION = 274
 
 
+def load_exif(data: bytes) -> Any:
+    """Pillow's view of EXIF. Like viewers, it takes what it can from a damaged block."""
+    from PIL import Image
+
+    exif = Image.Exif()
+    with contextlib.suppress(SyntaxError, ValueError, struct.error), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        exif.load(data)
+    return exif
+
+
 def orientation_in(exif: bytes) -> int:
-    order, entries = _first_directory(exif)
-    place = entries.get(_ORIENTATION)
-    return valid_orientation(place and struct.unpack_from(f"{order}H", exif, place)[0])
+    return valid_orientation(load_exif(exif).get(_ORIENTATION)) if exif else 1
 
 
 def valid_orientation(value: object) -> int:
@@ -28,11 +40,7 @@ def upright(picture: Picture) -> Picture:
         return picture
     swaps = tags.orientation >= 5
     tags = replace(
-        tags,
-        exif=tags.exif and _reset_exif(tags.exif),
-        xmp=tags.xmp and re.sub(rb"(tiff:Orientation(?:=.|>))\d", rb"\g<1>1", tags.xmp),
-        dpi=(tags.dpi[1], tags.dpi[0]) if tags.dpi and swaps else tags.dpi,
-        orientation=1,
+        without_orientation(tags), dpi=tags.dpi[::-1] if tags.dpi and swaps else tags.dpi
     )
     outer = len(picture.outer_shape)
     y, x = picture.axes.index("Y"), picture.axes.index("X")
@@ -49,6 +57,16 @@ def upright(picture: Picture) -> Picture:
     return replace(picture, shape=tuple(shape), read=read, tags=tags)
 
 
+def without_orientation(tags: Tags) -> Tags:
+    """The tags of pixels that have been turned upright."""
+    return replace(
+        tags,
+        exif=tags.exif and _reset_exif(tags.exif),
+        xmp=tags.xmp and re.sub(rb"(tiff:Orientation(?:=.|>))\d", rb"\g<1>1", tags.xmp),
+        orientation=1,
+    )
+
+
 def _reset_exif(exif: bytes) -> bytes:
     """Edited in place, because maker notes hold offsets that encoding it again would break."""
     order, entries = _first_directory(exif)
@@ -61,7 +79,7 @@ def _reset_exif(exif: bytes) -> bytes:
 
 
 def _first_directory(exif: bytes) -> tuple[str, dict[int, int]]:
-    """The byte order, and where each tag's value is. Like viewers, it ignores damaged EXIF."""
+    """The byte order, and where each tag's value is, which Pillow does not tell."""
     order = "<" if exif.startswith(b"II") else ">"
     try:
         [start] = struct.unpack_from(f"{order}I", exif, 4)

@@ -2,12 +2,15 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+from fastlr.common.errors import ParameterError
 
 Array = NDArray[Any]
 Index = tuple[int, ...]
@@ -16,9 +19,24 @@ Read = TypeVar("Read")
 MOST_VALUES_IN_MEMORY = 2_000_000_000
 MOST_FRAMES = 100_000_000
 
+_METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "µm": 1e-6, "nm": 1e-9, "Å": 1e-10}
+_SECONDS = {"h": 3600.0, "min": 60.0, "s": 1.0, "ms": 1e-3, "µs": 1e-6}
 
-class UnsuitableFile(ValueError):
+
+class UnsuitableFile(ParameterError):
     """The file is sound, but what to denoise in it is unclear or makes no sense."""
+
+
+class Step(NamedTuple):
+    """The distance between neighbours along an axis. The unit is empty if the file gives none."""
+
+    size: float
+    unit: str
+
+    def to(self, unit: str) -> float | None:
+        """The size in another unit, such as "µm" or "s"; None if it cannot be converted."""
+        table = _METRES if unit in _METRES else _SECONDS
+        return self.size * (table[self.unit] / table[unit]) if self.unit in table else None
 
 
 @dataclass(frozen=True)
@@ -31,6 +49,8 @@ class Tags:
     dpi: tuple[float, float] | None = None
     comment: str | None = None
     orientation: int = 1
+    spacing: Mapping[str, Step] = field(default_factory=dict)  # by the letter of the axis
+    channel_names: tuple[str, ...] = ()  # along C
 
 
 @dataclass(frozen=True)
@@ -50,14 +70,22 @@ class Picture:
         "grey" (any number of channels), "rgb", "cmyk", or "negative" (grey, shown inverted).
     alpha
         The positions along S that hold opacity.
+    alpha_may_be_frame
+        Whether the file leaves open that S is a stack of four frames.
+    nodata
+        The value that masked pixels have.
     peak
         The largest value allowed, where that is less than the dtype's.
     retyped
         Whether the user chose `dtype`, so that a writer must not return to the file's own.
     details
         What the writer of the same `format` needs to keep the rest of the file.
-    native_metadata
-        A name for what, in `details`, no other format can hold.
+    native, unkept
+        Names for what else the file holds: what `details` keeps, and what is never written.
+    files
+        All that it is read from.
+    develop
+        For a camera's mosaic: makes the picture to write, from the pixels to put in its place.
     notes
         What the user should know about the reading or conversion.
     """
@@ -70,12 +98,17 @@ class Picture:
     alpha: tuple[int, ...] = ()
     premultiplied: bool = False
     from_palette: bool = False
+    alpha_may_be_frame: bool = False
+    nodata: float | None = None
     peak: int | None = None
     retyped: bool = False
-    tags: Tags = Tags()
+    tags: Tags = field(default_factory=Tags)
     format: str = ""
     details: Any = None
-    native_metadata: str = ""
+    native: tuple[str, ...] = ()
+    unkept: tuple[str, ...] = ()
+    files: tuple[Path, ...] = ()
+    develop: "Callable[[Array], Picture] | None" = None
     notes: tuple[str, ...] = ()
 
     @property
@@ -107,8 +140,12 @@ class Picture:
         return gather((self.read(index + rest) for rest in np.ndindex(inner)), inner)
 
     def relabelled(self, axes: str) -> "Picture":
-        """The same array with other names for its axes, which may only make slabs larger."""
-        return replace(self, axes=axes, read=self.block)
+        """The same array with other names for its axes."""
+        outer = len(self.outer_shape)
+        if outer_axes(axes) <= outer:
+            return replace(self, axes=axes, read=self.block)
+        slab = remember_last(self.read)
+        return replace(self, axes=axes, read=lambda index: slab(index[:outer])[index[outer:]])
 
     def transposed(self, order: Sequence[int]) -> "Picture":
         moved = [position for position, axis in enumerate(order) if position != axis]
@@ -120,6 +157,19 @@ class Picture:
         inner = [axis - kept for axis in order[kept:]]
         block = remember_last(lambda index: self.block(index).transpose(inner))
         return replace(result, read=lambda index: block(index[:kept])[index[kept:]])
+
+    def masking(self, marks: Sequence[Any]) -> "Picture":
+        """With the pixels masked that have one of the file's `marks` for missing data."""
+        usable = [m for m in marks if can_hold(self.dtype, m) and not math.isnan(m)]
+        if not usable:
+            return self
+        values = np.array(usable).astype(self.dtype)
+
+        def read(index: Index) -> Array:
+            slab = self.read(index)
+            return np.ma.masked_array(slab, np.isin(slab, values))
+
+        return replace(self, read=read, nodata=values[0].item())
 
     def noting(self, note: str) -> "Picture":
         return replace(self, notes=(*self.notes, note))
@@ -174,11 +224,32 @@ def gather(slabs: Iterator[Array], outer_shape: tuple[int, ...]) -> Array:
 
 
 def marked(values: Array, missing: Array, blank: float) -> Array:
-    """Integers in which the `missing` pixels, and no others, have the value `blank`."""
+    """A copy in which the `missing` pixels, and no others, have the value `blank`."""
     result = np.array(values)
-    result[result == blank] = blank + (-1 if blank > 0 else 1)
+    if result.dtype.kind == "f":
+        result[result == blank] = np.nextafter(result.dtype.type(blank), -1 if blank > 0 else 1)
+    else:
+        result[result == blank] = blank + (-1 if blank > 0 else 1)
     result[missing] = blank
     return result
+
+
+def can_hold(dtype: np.dtype[Any], value: Any) -> bool:
+    if not isinstance(value, int | float | np.integer | np.floating) or dtype.kind not in "iuf":
+        return False
+    if dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            return bool(np.isfinite(dtype.type(value)) == math.isfinite(value))
+    return bool(np.iinfo(dtype).min <= value <= np.iinfo(dtype).max and value == int(value))
+
+
+def steps(axes: str, found: Mapping[str, tuple[Any, str]]) -> dict[str, Step]:
+    """The spacing of those of `axes` for which a file gives a positive size."""
+    return {
+        axis: Step(float(size), unit)
+        for axis, (size, unit) in found.items()
+        if axis in axes and size is not None and 0 < float(size) < math.inf
+    }
 
 
 def check_memory(shape: Sequence[int]) -> None:
@@ -201,5 +272,7 @@ def choose_image(names: Sequence[str], select: str | None) -> str:
         return names[0]
     if select is None or select not in names:
         found = "it holds several images" if select is None else f"it has no image {select!r}"
-        raise UnsuitableFile(f"{found}: pass --select with one of {', '.join(names)}")
+        raise UnsuitableFile(
+            "{found}: pass {select} with one of {names}", found=found, names=", ".join(names)
+        )
     return select

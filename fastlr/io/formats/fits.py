@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from astropy.io import fits
 
+from fastlr.io.access import unzipped
 from fastlr.io.checked_file import checked_file
 from fastlr.io.picture import (
     Array,
@@ -16,11 +17,12 @@ from fastlr.io.picture import (
     Picture,
     Tags,
     UnsuitableFile,
+    can_hold,
     choose_image,
     gather,
-    marked,
     unlabelled_axes,
 )
+from fastlr.io.scaling import Scaling
 
 _STORED_TYPES = {8: "u1", 16: "i2", 32: "i4", 64: "i8", -32: "f4", -64: "f8"}
 _MOSAICS = ("RGGB", "BGGR", "GRBG", "GBRG")
@@ -30,80 +32,22 @@ _MOSAICS = ("RGGB", "BGGR", "GRBG", "GBRG")
 class _Details:
     units: Any  # every header and data unit of the open file
     number: int
-    scaling: "_Scaling"
-
-
-@dataclass(frozen=True)
-class _Scaling:
-    """A physical value is ``zero + scale * stored``."""
-
-    stored: np.dtype[Any]
-    scale: float
-    zero: float
-    blank: int | None
-
-    @property
-    def is_shifted(self) -> bool:
-        """Whether `zero` only stands for the other signedness, as in unsigned 16-bit data."""
-        half = 2 ** (8 * self.stored.itemsize - 1)
-        return self.scale == 1 and self.zero == {"i": half, "u": -half}.get(self.stored.kind)
-
-    @property
-    def physical(self) -> np.dtype[Any]:
-        if self.is_shifted:
-            return np.dtype(f"{'u' if self.stored.kind == 'i' else 'i'}{self.stored.itemsize}")
-        return self.stored if (self.scale, self.zero) == (1, 0) else np.dtype(np.float64)
-
-    def decode(self, stored: Array) -> Array:
-        values = stored = stored.astype(self.stored)
-        if self.is_shifted:
-            values = _flip_top_bit(stored, self.physical)
-        elif (self.scale, self.zero) != (1, 0):
-            values = stored * np.float64(self.scale) + self.zero
-        return values if self.blank is None else np.ma.masked_array(values, stored == self.blank)
-
-    def encode(self, values: Array) -> Array:
-        stored = np.asarray(values)
-        if self.is_shifted:
-            stored = _flip_top_bit(stored, self.stored)
-        elif (self.scale, self.zero) != (1, 0):
-            stored = (stored - self.zero) / self.scale
-            if self.stored.kind != "f":
-                limits = np.iinfo(self.stored)
-                stored = np.rint(stored).clip(limits.min, limits.max)
-            stored = stored.astype(self.stored)
-        return (
-            stored if self.blank is None else marked(stored, np.ma.getmaskarray(values), self.blank)
-        )
-
-
-def _flip_top_bit(values: Array, dtype: np.dtype[Any]) -> Array:
-    flipped: Array = values.view(f"u{dtype.itemsize}") ^ (1 << (8 * dtype.itemsize - 1))
-    return flipped.view(dtype)
+    scaling: Scaling
 
 
 @contextlib.contextmanager
 def read(path: Path, select: str | None) -> Iterator[Picture]:
-    with fits.open(path, do_not_scale_image_data=True, memmap=False) as units:
-        names = [unit.name for unit in units]
-        images = {
-            name if name and names.count(name) == 1 else str(number): number
-            for number, (name, unit) in enumerate(zip(names, units, strict=True))
-            if unit.is_image and len(unit.shape) >= 2
-        }
-        by_number = {str(number): name for name, number in images.items()}
-        number = images[
-            choose_image(list(images), select and by_number.get(select, select.upper()))
-        ]
+    options = {"do_not_scale_image_data": True, "memmap": False}
+    with unzipped(path) as file, fits.open(file, **options) as units:
+        number = _chosen_unit(units, select)
         unit = units[number]
         header = unit.header
         if len(unit.shape) == 2 and str(header.get("BAYERPAT", "")).strip() in _MOSAICS:
             raise UnsuitableFile("it is a raw colour mosaic (BAYERPAT); demosaic it first")
         stored = np.dtype(_STORED_TYPES[header["BITPIX"]])
-        blank = header.get("BLANK") if stored.kind != "f" else None
-        if blank is not None and not np.iinfo(stored).min <= int(blank) <= np.iinfo(stored).max:
-            blank = None
-        scaling = _Scaling(stored, header.get("BSCALE", 1), header.get("BZERO", 0), blank)
+        blank = header.get("BLANK")
+        blank = blank if stored.kind != "f" and can_hold(stored, blank) else None
+        scaling = Scaling(stored, header.get("BSCALE", 1), header.get("BZERO", 0), blank)
 
         def read_slab(index: Index) -> Array:
             return scaling.decode(unit.section[index] if index else unit.data)
@@ -113,16 +57,35 @@ def read(path: Path, select: str | None) -> Iterator[Picture]:
             scaling.physical,
             unlabelled_axes(len(unit.shape)),
             read_slab,
+            nodata=scaling.nodata,
             tags=Tags(comment=header.tostring("\n", padding=False)),
             details=_Details(units, number, scaling),
-            native_metadata="the other extensions" if len(units) > 1 else "",
+            native=("the other extensions",) if len(units) > 1 else (),
         )
+
+
+def _chosen_unit(units: Any, select: str | None) -> int:
+    """An image is known by its name, else by name and version, and always by its number."""
+    names = [(unit.name, f"{unit.name},{unit.ver}", str(n)) for n, unit in enumerate(units)]
+    images: dict[str, int] = {}
+    aliases: dict[str, str] = {}
+    for number, unit in enumerate(units):
+        if unit.is_image and len(unit.shape) >= 2:
+            own = names[number] if unit.name else names[number][-1:]
+            unique = [name for name in own if sum(name in others for others in names) == 1]
+            images[name := (unique or own[-1:])[0]] = number
+            aliases |= dict.fromkeys([*unique, str(number)], name)
+    wanted = select and ",".join(part.strip() for part in select.upper().strip("[]").split(","))
+    return images[choose_image(list(images), wanted and aliases.get(wanted, wanted))]
 
 
 def write(path: Path, picture: Picture, slabs: Iterator[Array]) -> None:
     values = gather(slabs, picture.outer_shape)
     if picture.details is None:
-        units = fits.HDUList([fits.PrimaryHDU(np.ascontiguousarray(values))])
+        unit = fits.PrimaryHDU(np.ascontiguousarray(values))
+        if picture.nodata is not None and picture.dtype.kind != "f":
+            unit.header["BLANK"] = int(picture.nodata) - unit.header.get("BZERO", 0)
+        units = fits.HDUList([unit])
     else:
         units = _with_values(picture, values)
     with checked_file(path) as file:

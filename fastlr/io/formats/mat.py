@@ -49,7 +49,7 @@ def read(path: Path, select: str | None) -> Iterator[Picture]:
     def read_variable(index: Any) -> Array:
         values = _read_hdf5(path, name) if is_hdf5 else _read_classic(path, name)
         if values.dtype.kind not in "biuf":
-            raise UnsuitableFile(f"{name} is complex; save its magnitude, or its parts apart")
+            raise UnsuitableFile("{name} is complex; save its magnitude or its parts", name=name)
         return values.astype(dtype, copy=False)  # MATLAB may store whole doubles as integers
 
     axes = axes_of(shape)
@@ -60,7 +60,7 @@ def read(path: Path, select: str | None) -> Iterator[Picture]:
         remember_last(read_variable),
         colour="rgb" if "S" in axes else "grey",
         details=_Details(path, name, is_hdf5),
-        native_metadata="the other variables" if len(variables) > 1 else "",
+        native=("the other variables",) if len(variables) > 1 else (),
     )
 
 
@@ -82,7 +82,18 @@ def write(path: Path, picture: Picture, slabs: Iterator[Array]) -> None:
 
 
 def _list_classic(path: Path) -> list[tuple[str, tuple[int, ...], str]]:
-    return list(scipy.io.whosmat(str(path), appendmat=False))
+    if scipy.io.matlab.matfile_version(str(path), appendmat=False)[0] == 0:
+        return list(scipy.io.whosmat(str(path), appendmat=False))
+    with path.open("rb") as file:
+        variables = scipy.io.matlab.varmats_from_mat(file)
+    for _, variable in variables[-1:]:
+        data = variable.getvalue()
+        order: Any = "little" if data[_HEADER_SIZE - 2 : _HEADER_SIZE] == b"IM" else "big"
+        start = _HEADER_SIZE + 8  # after its type and length
+        if len(data) < start + int.from_bytes(data[start - 4 : start], order):
+            raise ValueError("the file is cut short")
+    # Strings, tables and other objects have no name or shape that SciPy can list.
+    return [("", (), "") if name == "None" else scipy.io.whosmat(v)[0] for name, v in variables]
 
 
 def _read_classic(path: Path, name: str) -> Array:
@@ -102,7 +113,7 @@ def _replace_classic(path: Path, details: _Details, values: Array) -> None:
         header = bytearray(source.read(_HEADER_SIZE))
         if header[-2:] != new[_HEADER_SIZE - 2 : _HEADER_SIZE]:
             raise ValueError(
-                "it is a v4 or byte-swapped MAT file: save it with -v7, or pass --format tif"
+                "it is a v4 or byte-swapped MAT file: save it with -v7, or write a .tif"
             )
         variables = scipy.io.matlab.varmats_from_mat(source)
     parts = [

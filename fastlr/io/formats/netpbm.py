@@ -1,4 +1,9 @@
-"""PGM and PPM. Read here, since Pillow rescales values and cuts 16-bit colour to 8."""
+"""PGM and PPM.
+
+Parsed here, because the libraries misread some without a word. Pillow rescales values and cuts
+16-bit colour to 8. netpbmfile shifts the pixels after a header with Windows line ends, skips
+values that it cannot parse, and cuts comments to one line.
+"""
 
 import contextlib
 import math
@@ -12,7 +17,7 @@ import numpy as np
 from fastlr.io.picture import Array, Picture, Tags, single_image
 
 _NUMBER = rb"(?:\s|#[^\r\n]*+)++(\d++)"
-_HEADER = re.compile(rb"P([2356])" + _NUMBER * 3 + rb"(?:\r\n|\s)")
+_HEADER = re.compile(rb"P([2356])" + _NUMBER * 3 + rb"\s")
 
 
 @contextlib.contextmanager
@@ -25,11 +30,15 @@ def read(path: Path, select: str | None) -> Iterator[Picture]:
     shape = (height, width, 3) if kind in (3, 6) else (height, width)
     dtype = np.dtype(">u2" if peak > 255 else "u1")
     body = memoryview(data)[header.end() :]
+    # After a carriage return, a line feed is part of the header only if the pixels can spare it.
+    if header[0].endswith(b"\r") and body[:1] == b"\n":
+        has_spare = len(body) > math.prod(shape) * dtype.itemsize
+        body = body[1:] if has_spare and not re.search(rb"\r[^\n]", header[0]) else body
 
     def decode() -> Array:
         size = math.prod(shape)
         if kind in (2, 3):
-            values = np.array(bytes(body).split(), np.uint32)
+            values = np.array(re.sub(rb"#[^\r\n]*", b"", body).split(), np.uint32)
         else:
             values = np.frombuffer(body, dtype, len(body) // dtype.itemsize)
             if not bytes(body[size * dtype.itemsize :]).strip():
@@ -41,7 +50,11 @@ def read(path: Path, select: str | None) -> Iterator[Picture]:
         return values.astype(dtype, copy=False).reshape(shape)
 
     comment = b"\n".join(re.findall(rb"# ?([^\r\n]*)", header[0])).decode(errors="replace")
-    yield replace(single_image(shape, dtype, decode), peak=peak, tags=Tags(comment=comment or None))
+    yield replace(
+        single_image(shape, dtype, decode),
+        peak=None if peak == np.iinfo(dtype).max else peak,
+        tags=Tags(comment=comment or None),
+    )
 
 
 def write(path: Path, picture: Picture, slabs: Iterator[Array]) -> None:

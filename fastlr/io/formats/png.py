@@ -1,25 +1,28 @@
 """PNG. Pixels go through libpng, as Pillow would cut 48-bit colour to 24; chunks are copied."""
 
 import contextlib
+import io
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import imagecodecs
 import numpy as np
+from PIL import PngImagePlugin
 
 from fastlr.io.orientation import orientation_in
 from fastlr.io.picture import Array, Picture, Tags, UnsuitableFile, single_image
 
 Chunk = tuple[bytes, bytes]
 
-_HEADER_END = 33  # the signature and IHDR
+_SIGNATURE_END, _HEADER_END = 8, 33
+_CHUNK_FRAME = 12  # its length, kind and checksum
 _PALETTE = 3
 _CHANNELS = {0: 1, 2: 3, _PALETTE: 3, 4: 2, 6: 4}
 # Not marked safe to copy, yet still true of the denoised pixels.
-_COLOUR_SPACE = (b"gAMA", b"cHRM", b"sRGB", b"iCCP", b"cICP", b"mDCV", b"pCAL", b"sCAL")
+_STILL_TRUE = (b"gAMA", b"cHRM", b"sRGB", b"iCCP", b"cICP", b"mDCV", b"pCAL", b"sCAL")
 _XMP = b"XML:com.adobe.xmp\0"
 _INCHES_PER_METRE = 1 / 0.0254
 _LARGEST_TAG = 1 << 26
@@ -37,18 +40,30 @@ def read(path: Path, select: str | None) -> Iterator[Picture]:
         raise UnsuitableFile("it is animated; save its frames as a TIFF stack")
     width, height, bits, colour_type = struct.unpack_from(">IIBB", chunks[0][1])
     channels = _CHANNELS[colour_type] + (b"tRNS" in kinds and colour_type <= _PALETTE)
+    palette = np.frombuffer(dict(chunks).get(b"PLTE", b""), np.uint8).reshape(-1, 3)
+    is_grey = colour_type == _PALETTE and b"iCCP" not in kinds and not np.ptp(palette, axis=1).any()
+    channels -= 2 * is_grey
     shape = (height, width, channels) if channels > 1 else (height, width)
-    dtype = np.uint16 if bits == 16 else bool if (bits, channels) == (1, 1) else np.uint8
-    kept = [chunk for chunk in chunks if chunk[0][3:].islower() or chunk[0] in _COLOUR_SPACE]
-    picture = single_image(
-        shape, dtype, lambda: imagecodecs.png_decode(data).astype(dtype, copy=False)
+    dtype = (
+        np.uint16
+        if bits == 16
+        else bool
+        if (bits, colour_type, channels) == (1, 0, 1)
+        else np.uint8
     )
-    has_more = kinds & {b"tEXt", b"zTXt", b"gAMA", b"cICP"}
+
+    def decode() -> Array:
+        pixels = imagecodecs.png_decode(data).astype(dtype, copy=False)
+        return np.asarray(pixels[..., 2:].reshape(shape) if is_grey else pixels)
+
+    metadata = [chunk for chunk in chunks if chunk[0][:1].islower() and chunk[0] != b"tRNS"]
+    kept = [chunk for chunk in metadata if chunk[0][3:].islower() or chunk[0] in _STILL_TRUE]
     yield replace(
-        picture,
+        single_image(shape, dtype, decode),
         tags=_tags(kept),
         details=kept,
-        native_metadata="PNG text and gamma" if has_more else "",
+        native=_named(chunk for chunk in kept if not _is_portable(*chunk)),
+        unkept=_named(chunk for chunk in metadata if chunk not in kept),
     )
 
 
@@ -59,21 +74,35 @@ def write(path: Path, picture: Picture, slabs: Iterator[Array]) -> None:
     with path.open("wb") as file:
         file.write(data[:_HEADER_END])
         for kind, body in picture.details or _tag_chunks(picture.tags):
-            checksum = struct.pack(">I", zlib.crc32(kind + body))
-            file.write(struct.pack(">I", len(body)) + kind + body + checksum)
+            PngImagePlugin.putchunk(file, kind, body)
         file.write(data[_HEADER_END:])
 
 
 def _chunks(data: bytes) -> Iterator[Chunk]:
-    """Every chunk but the pixels'."""
-    position, kind = 8, b""
+    """Every chunk but the pixels'. A wrong checksum is an error."""
+    file, kind = io.BytesIO(data), b""
+    file.seek(_SIGNATURE_END)
+    stream = PngImagePlugin.ChunkStream(file)
     while kind != b"IEND":
-        if position + 12 > len(data):
+        if file.tell() + _CHUNK_FRAME > len(data):
             raise ValueError("the file is cut short")
-        length, kind = struct.unpack_from(">I4s", data, position)
+        kind, _, length = stream.read()
+        body = file.read(length)
+        stream.crc(kind, body)
         if kind != b"IDAT":
-            yield kind, data[position + 8 : position + 8 + length]
-        position += length + 12
+            yield kind, body
+
+
+def _is_portable(kind: bytes, body: bytes) -> bool:
+    """Whether `_tags` takes it."""
+    is_resolution = kind == b"pHYs" and body[8:] == b"\1"
+    return (
+        is_resolution or kind in (b"iCCP", b"eXIf") or (kind == b"iTXt" and body.startswith(_XMP))
+    )
+
+
+def _named(chunks: Iterable[Chunk]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(f"its {kind.decode()} chunk" for kind, _ in chunks))
 
 
 def _tags(chunks: list[Chunk]) -> Tags:

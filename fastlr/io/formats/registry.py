@@ -1,205 +1,190 @@
-"""The formats, and opening and writing a file of any of them."""
+"""The formats: how each is recognised, and what it can hold."""
 
 import contextlib
 import importlib
-import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-from fastlr.io.picture import (
-    MOST_FRAMES,
-    Array,
-    Index,
-    Picture,
-    UnsuitableFile,
-    check_memory,
-    describe_shape,
-    unlabelled_axes,
-)
 
 
 @dataclass(frozen=True)
 class Format:
-    """A file format, and what it can hold.
+    """A file format.
 
-    Its module has a context manager ``read(path, select)`` and ``write(path, picture, slabs)``.
+    Its module has a context manager ``read(path, select)`` and, if the format can be written,
+    ``write(path, picture, slabs)``. Fields that hold several words separate them by spaces.
+
+    Attributes
+    ----------
+    suffixes, input_suffixes
+        The endings under which it is written, and those under which it is only read.
+    extra
+        The optional dependency that it needs.
+    dtypes
+        What it can hold; empty for any.
+    colours
+        What a format of one frame holds; empty for any array.
+    holds
+        The metadata that it takes from other formats, in the words of `fastlr.io.losses`.
+    result
+        The suffix of its results, if they are not of its own format.
+    needs_original
+        Whether it is written only from a file of the same format.
     """
 
     name: str
     module: str
-    suffixes: tuple[str, ...]
-    signature: bytes
-    extra: str = ""  # the optional dependency that it needs
-    dtypes: str = ""  # empty: any
-    colours: str = ""  # what a format of one frame holds; empty: any array
-    tags: str = ""
+    suffixes: str = ""
+    signature: bytes = rb"(?!)"
+    input_suffixes: str = ""
+    extra: str = ""
+    dtypes: str = ""
+    colours: str = ""
+    holds: str = ""
+    result: str = ""
+    needs_original: bool = False
+
+    @property
+    def suffix(self) -> str:
+        return self.suffixes.split()[0]
+
+    @property
+    def code(self) -> Any:
+        return importlib.import_module(f"fastlr.io.formats.{self.module}")
+
+    @contextlib.contextmanager
+    def installed(self) -> Iterator[None]:
+        """Turn a missing library into the command that installs it."""
+        try:
+            yield
+        except ModuleNotFoundError as error:
+            if not self.extra:
+                raise
+            raise ValueError(
+                f'{self.name} files need {error.name}: pip install "fastlr-denoise[{self.extra}]"'
+            ) from error
 
 
-_ALL_TAGS = "icc exif xmp dpi comment"
+_PHOTO = "icc exif xmp dpi comment"
 _BYTES, _WORDS = "uint8", "uint8 uint16"
 _NUMBERS = "int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 float64"
 
-PNG = Format("PNG", "png", (".png",), rb"\x89PNG", "", _WORDS, "grey rgb alpha", _ALL_TAGS)
-JPEG = Format(
-    "JPEG", "pillow", (".jpg", ".jpeg"), rb"\xff\xd8", "", _BYTES, "grey rgb cmyk", _ALL_TAGS
-)
-BMP = Format("BMP", "pillow", (".bmp",), rb"BM....\0\0", "", _BYTES, "grey rgb", "dpi")
-NETPBM = Format(
-    "PGM/PPM", "netpbm", (".pnm", ".pgm", ".ppm"), rb"P[2356]\s", "", _WORDS, "grey rgb", "comment"
-)
-TIFF = Format(
-    "TIFF", "tiff", (".tif", ".tiff", ".btf", ".tf8"), rb"II[*+]\0|MM\0[*+]", tags=_ALL_TAGS
-)
-FITS = Format(
-    "FITS",
-    "fits",
-    (".fits", ".fit", ".fts", ".fits.gz", ".fits.fz"),
-    rb"SIMPLE  =",
-    "fits",
-    _NUMBERS,
-)
-DICOM = Format("DICOM", "dicom", (".dcm", ".dicom", ".ima"), rb".{128}DICM", "dicom")
-NPY = Format("NumPy", "npy", (".npy",), rb"\x93NUMPY")
-MAT = Format("MAT", "mat", (".mat",), rb"MATLAB \d", "mat", _NUMBERS)
-ZARR = Format("Zarr", "zarr_store", (".zarr",), rb"(?!)", "zarr")
+# fmt: off
+PNG = Format("PNG", "png", ".png", rb"\x89PNG", dtypes=_WORDS, colours="grey rgb alpha",
+             holds=_PHOTO)
+JPEG = Format("JPEG", "pillow", ".jpg .jpeg", rb"\xff\xd8", dtypes=_BYTES, colours="grey rgb cmyk",
+              holds=_PHOTO, result=".png")
+BMP = Format("BMP", "pillow", ".bmp", rb"BM....\0\0", dtypes=_BYTES, colours="grey rgb",
+             holds="dpi")
+WEBP = Format("WebP", "pillow", "", rb"RIFF....WEBP", ".webp", result=".png")
+AVIF = Format("AVIF", "pillow", "", rb"....ftypavi[fs]", ".avif", result=".png")
+HEIC = Format("HEIC", "heic", "", rb"....ftyphe[iv][cx]", ".heic .heif .hif", "heic", result=".png")
+NETPBM = Format("PGM/PPM", "netpbm", ".pnm .pgm .ppm", rb"P[2356]\s", dtypes=_WORDS,
+                colours="grey rgb", holds="comment peak")
+TIFF = Format("TIFF", "tiff", ".tif .tiff .btf .tf8", rb"II[*+]\0|MM\0[*+]", ".lsm",
+              holds=f"{_PHOTO} spacing channel_names nodata negative")
+FITS = Format("FITS", "fits", ".fits .fit .fts .fits.gz .fits.fz", rb"SIMPLE  =", extra="fits",
+              dtypes=_NUMBERS, holds="nodata")
+DICOM = Format("DICOM", "dicom", ".dcm .dicom .ima", rb".{128}DICM", extra="dicom", result=".tif",
+               needs_original=True)
+NPY = Format("NumPy", "npy", ".npy", rb"\x93NUMPY")
+MAT = Format("MAT", "mat", ".mat", rb"MATLAB \d", extra="mat", dtypes=_NUMBERS)
+ZARR = Format("Zarr", "zarr_store", ".zarr", extra="zarr", holds="nodata")
+HDF5 = Format("HDF5", "hdf5", ".h5 .hdf5 .nxs .nx5", rb"\x89HDF\r\n", extra="hdf5", holds="nodata")
+NIFTI = Format("NIfTI", "nifti", ".nii .nii.gz", rb".{344}n\+1\0|....n\+2\0", extra="nifti",
+               dtypes=_NUMBERS, holds="spacing")
+MRC = Format("MRC", "mrc", ".mrc .mrcs .map .rec .st .ali .mrc.gz .map.gz", rb".{208}MAP[ \0]",
+             extra="mrc", dtypes="int8 uint8 int16 uint16 float16 float32", holds="spacing")
+ND2 = Format("ND2", "nikon", "", rb"\xda\xce\xbe\x0a", ".nd2", "nd2", result=".ome.tif")
+CZI = Format("CZI", "zeiss", "", rb"ZISRAWFILE", ".czi", "czi", result=".ome.tif")
+LIF = Format("LIF", "leica", "", rb"p\0\0\0....\*", ".lif", "lif", result=".ome.tif")
+RAW = Format("camera raw", "raw", extra="raw", result=".tif", input_suffixes=(
+    ".dng .cr2 .cr3 .crw .nef .nrw .arw .sr2 .srf .raf .orf .rw2 .pef .srw .kdc .dcr .mrw .3fr "
+    ".iiq .erf .mef .mos .rwl"))
+VIDEO = Format("video", "video", ".mkv .mp4 .m4v .mov .avi .webm",
+               rb"RIFF....AVI |\x1a\x45\xdf\xa3|....ftyp(isom|mp4|qt)",
+               ".mpg .mpeg .mts .m2ts .wmv .y4m", "video", _WORDS, needs_original=True)
 
 # DICOM is first because its preamble may be a TIFF header.
-FORMATS = (DICOM, PNG, JPEG, BMP, NETPBM, TIFF, FITS, NPY, MAT, ZARR)
-WRITABLE = ", ".join(format.suffixes[0] for format in FORMATS if format is not DICOM)
-_BY_SUFFIX = {suffix: format for format in FORMATS for suffix in format.suffixes}
-_SHORTEST_ROW = 16  # in an unlabelled stack, a shorter last axis may be channels
+FORMATS = (DICOM, PNG, JPEG, BMP, WEBP, AVIF, HEIC, NETPBM, TIFF, FITS, NPY, MAT, ZARR, HDF5, ND2,
+           CZI, LIF, RAW, VIDEO, NIFTI, MRC)
+# fmt: on
+BY_NAME = {format.name: format for format in FORMATS}
+WRITABLE = ", ".join(format.suffix for format in FORMATS if format.suffixes)
+_BY_SUFFIX = {s: f for f in FORMATS for s in f"{f.suffixes} {f.input_suffixes}".split()}
+_SUFFIX = re.compile(rf"(?<=.)(\.ome)?({'|'.join(map(re.escape, _BY_SUFFIX))})$", re.IGNORECASE)
+_SHARED_SUFFIXES = (".map", ".rec", ".st", ".ali")  # other kinds of file have them too
+_LONGEST_SIGNATURE = 348
 
 
 def split_name(path: Path) -> tuple[str, str]:
     """A file's name as stem and image suffix, such as ".ome.tif"; the suffix may be empty."""
-    known = "|".join(map(re.escape, _BY_SUFFIX))
-    match = re.search(rf"(?<=.)(\.ome)?({known})$", path.name, re.IGNORECASE)
+    match = _SUFFIX.search(path.name)
     return (path.name[: match.start()], match[0]) if match else (path.name, "")
 
 
 def format_named(path: Path) -> Format | None:
-    return _BY_SUFFIX.get(split_name(path)[1].lower().removeprefix(".ome"))
+    return _BY_SUFFIX.get(_plain_suffix(path))
 
 
 def format_of_content(path: Path) -> Format | None:
     if path.is_dir():
         markers = ("zarr.json", ".zarray", ".zgroup")
         return ZARR if any((path / marker).is_file() for marker in markers) else None
+    if path.exists() and not path.is_file():
+        raise ValueError("it is a pipe or a device: save it as a file first")
     with path.open("rb") as file:
-        start = file.read(132)
+        start = file.read(_LONGEST_SIGNATURE)
     return next((f for f in FORMATS if re.match(f.signature, start, re.DOTALL)), None)
+
+
+def format_of(path: Path) -> Format | None:
+    """By content, else by name. Only the name tells a camera's raw file from a TIFF."""
+    content, named = format_of_content(path), format_named(path)
+    return named if (content, named) == (TIFF, RAW) else content or named
 
 
 def format_to_write(path: Path) -> Format:
     format = format_named(path)
-    if format is None or format is DICOM:
+    if format is None or not is_writable(path):
         raise ValueError(f"cannot write {path.name}: end its name with {WRITABLE}")
     return format
 
 
-@contextlib.contextmanager
-def open_picture(
-    path: Path, select: str | None = None, channel_axis: int | None = None, *, is_mask: bool = False
-) -> Iterator[Picture]:
-    """Open an image file, going by its content rather than its name."""
-    format = format_of_content(path) or format_named(path)
-    if format is None:
-        raise ValueError(f"it is none of {', '.join(f.name for f in FORMATS)}")
-    with contextlib.ExitStack() as stack:
-        with _needing(format), _reading(format):
-            picture: Picture = stack.enter_context(_module(format).read(path, select))
-
-        def read(index: Index) -> Array:
-            with _reading(format):
-                slab = picture.read(index)
-                if slab.shape != picture.shape[len(index) :]:
-                    raise ValueError("its pixels do not have the size that its header gives")
-            return slab.astype(slab.dtype.newbyteorder("="), copy=False)
-
-        _check_pixels(picture, is_mask)
-        dtype = picture.dtype.newbyteorder("=")
-        opened = _with_channels(
-            replace(picture, format=format.name, dtype=dtype, read=read), channel_axis
-        )
-        _check_size(opened)
-        yield opened
+def is_writable(path: Path) -> bool:
+    format = format_named(path)
+    return format is not None and _plain_suffix(path) in format.suffixes.split()
 
 
-def write_picture(path: Path, picture: Picture, slabs: Iterator[Array]) -> None:
-    """Write `slabs` with the layout and metadata of `picture`, which must fit the format."""
-    format = format_to_write(path)
-    if picture.format != format.name:
-        picture = replace(picture, details=None)
-    with _needing(format):
-        _module(format).write(path, picture, slabs)
+def is_ome_tiff(path: Path) -> bool:
+    return format_named(path) is TIFF and split_name(path)[1].lower().startswith(".ome.")
 
 
-def _module(format: Format) -> Any:
-    return importlib.import_module(f"fastlr.io.formats.{format.module}")
-
-
-@contextlib.contextmanager
-def _needing(format: Format) -> Iterator[None]:
+def is_folder(path: Path) -> bool:
+    """Whether it holds files, and is not itself an image."""
     try:
-        yield
-    except ModuleNotFoundError as error:
-        if not format.extra:
-            raise
-        raise ValueError(
-            f'{format.name} files need {error.name}: pip install "fastlr-denoise[{format.extra}]"'
-        ) from error
+        return path.is_dir() and format_of_content(path) is not ZARR
+    except PermissionError:
+        return True
 
 
-@contextlib.contextmanager
-def _reading(format: Format) -> Iterator[None]:
-    """Name the format in whatever a decoder raises."""
+def is_image(path: Path) -> bool:
+    """Whether an entry of a folder is meant as an image, be it sound or damaged."""
     try:
-        yield
-    except (UnsuitableFile, ModuleNotFoundError, MemoryError):
-        raise
-    except Exception as error:
-        reason = str(error) or type(error).__name__
-        raise ValueError(f"cannot be read as {format.name}: {reason}") from error
+        if path.is_dir():
+            return not is_folder(path)
+        if path.exists() and not path.is_file():
+            return False
+        named = format_named(path)
+        if named and _plain_suffix(path) not in _SHARED_SUFFIXES:
+            return True
+        # Scanners name DICOM files without a suffix.
+        return path.name != "DICOMDIR" and format_of_content(path) is (named or DICOM)
+    except OSError:
+        return False
 
 
-def _check_pixels(picture: Picture, is_mask: bool) -> None:
-    if picture.dtype.kind == "b" and not is_mask:
-        raise ValueError("it is a bilevel (1-bit) image, which has no grey levels to denoise")
-    if picture.dtype.kind not in "biuf":
-        raise ValueError(f"its values are {picture.dtype}; only integers and floats are images")
-    if len(picture.shape) < 2 or 0 in picture.shape:
-        raise ValueError(f"an array of shape {picture.shape} is not an image")
-
-
-def _check_size(picture: Picture) -> None:
-    check_memory(picture.shape[len(picture.outer_shape) :])
-    if math.prod(picture.outer_shape) > MOST_FRAMES:
-        shape = describe_shape(picture.shape)
-        raise ValueError(f"it claims a shape of {shape}, and the limit is {MOST_FRAMES:,} frames")
-
-
-def _with_channels(picture: Picture, channel_axis: int | None) -> Picture:
-    shape, axes = picture.shape, picture.axes
-    is_unlabelled = len(shape) > 2 and axes == unlabelled_axes(len(shape))
-    if channel_axis is None:
-        if is_unlabelled and shape[-1] < _SHORTEST_ROW:
-            raise ValueError(
-                f"the last axis of its shape, {describe_shape(shape)}, may be channels: "
-                "pass --channel-axis -1 if so"
-            )
-        return picture
-    if len(shape) > 2 and -len(shape) <= channel_axis < len(shape):
-        axis = channel_axis % len(shape)
-        if is_unlabelled:
-            rest = unlabelled_axes(len(shape) - 1)
-            return picture.relabelled(rest[:axis] + "S" + rest[axis:])
-        if axes[axis] == "S":
-            return picture
-        if axes[axis] not in "YX" and "S" not in axes:
-            return picture.relabelled(axes[:axis] + "S" + axes[axis + 1 :])
-    raise ValueError(
-        f"--channel-axis {channel_axis} does not fit its shape, {describe_shape(shape)} ({axes})"
-    )
+def _plain_suffix(path: Path) -> str:
+    return split_name(path)[1].lower().removeprefix(".ome")

@@ -12,14 +12,15 @@ import numpy as np
 import tifffile
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
-from fastlr.io.formats.tiff_metadata import nodata_of, portable_tags, with_details
+from fastlr.io.axes import are_sound
+from fastlr.io.formats.tiff_looks import as_it_looks
+from fastlr.io.formats.tiff_metadata import names_axes, nodata_of, portable_tags, with_details
 from fastlr.io.formats.tiff_writer import write
 from fastlr.io.picture import (
     Array,
     Index,
     Picture,
     UnsuitableFile,
-    check_memory,
     choose_image,
     outer_axes,
     remember_last,
@@ -36,7 +37,6 @@ _COLOURS = {
     PHOTOMETRIC.SEPARATED: "cmyk",
 }
 _JPEG_COMPRESSIONS = (6, 7)  # decoded from YCbCr to RGB
-_LARGEST_LUT_STEP = 65536 // 8
 
 
 @contextlib.contextmanager
@@ -47,11 +47,13 @@ def read(path: Path, select: str | None) -> Iterator[Picture]:
         series = _chosen_series(file, select)
         page = series[0].keyframe
         picture = replace(_as_stored(series), tags=portable_tags(file, page))
-        picture = _as_it_looks(_with_nodata(picture, page), page)
-        picture = with_details(
-            picture, file, series[0], list(_images(file).values()).index(series[0])
-        )
+        mask = _mask_page(file, picture)
+        picture = as_it_looks(_with_missing(picture, page, mask), page)
+        number = list(_images(file).values()).index(series[0])
+        picture = with_details(picture, file, series[0], number, mask)
         if series[0].is_multifile:
+            parts = {Path(p.parent.filehandle.path) for p in series[0] if p is not None}
+            picture = replace(picture, files=tuple(parts))
             picture = picture.noting("its planes lie in several files, and are written as one")
         if series[0].is_pyramidal:
             picture = picture.noting("only the full resolution of its pyramid is written")
@@ -73,11 +75,18 @@ def _check_complete(file: Any) -> None:
         link = file.filehandle.read(file.tiff.offsetsize)
         if len(link) < file.tiff.offsetsize or struct.unpack(file.tiff.offsetformat, link)[0]:
             raise ValueError(f"the file is cut short or damaged after page {len(file.pages)}")
+    if file.series[0].kind in ("generic", "uniform"):
+        found = sum(len(level) for series in file.series for level in series.levels)
+        if found < len(file.pages):
+            raise ValueError(
+                f"{len(file.pages) - found} of its {len(file.pages)} pages are damaged"
+            )
 
 
 def _images(file: Any) -> dict[str, Any]:
-    """The series by number, without thumbnails and those that lie wholly in other files."""
-    images = [series for series in file.series if not series.keyframe.is_reduced] or file.series
+    """The series by number, without thumbnails, masks and those wholly in other files."""
+    images = [s for s in file.series if not (s.keyframe.is_reduced or s.keyframe.is_mask)]
+    images = images or file.series
     if file.is_ome:
         images = [s for s in images if any(page is not None and page.parent is file for page in s)]
     return {str(number): series for number, series in enumerate(images)}
@@ -98,8 +107,7 @@ def _as_stored(series: list[Any]) -> Picture:
         shape, axes = (len(series), *shape), "Q" + axes
     if page.dtype is None:
         raise ValueError(f"{page.bitspersample}-bit samples of this type are not supported")
-    if _has_frames_for_colours(series[0]):
-        axes = axes.replace("S", "Q")
+    if page.samplesperpixel > 1 and "S" not in axes:
         return Picture(shape, page.dtype, axes, _slab_reader(series, shape, axes))
     extras = dict(enumerate(page.extrasamples, page.samplesperpixel - len(page.extrasamples)))
     if page.photometric == PHOTOMETRIC.RGB and page.samplesperpixel == 4 and not extras:
@@ -111,32 +119,32 @@ def _as_stored(series: list[Any]) -> Picture:
         _slab_reader(series, shape, axes),
         colour=_colour(page),
         alpha=tuple(i for i, extra in extras.items() if extra != EXTRASAMPLE.UNSPECIFIED),
+        alpha_may_be_frame=page.samplesperpixel == 4
+        and _may_be_frames(series[0])
+        and not names_axes(page),
         premultiplied=EXTRASAMPLE.ASSOCALPHA in page.extrasamples,
     )
 
 
-def _has_frames_for_colours(series: Any) -> bool:
-    """Unless told otherwise, tifffile saves four frames as planar RGBA. Real alpha is flatter."""
+def _may_be_frames(series: Any) -> bool:
+    """Unless told otherwise, tifffile saves a stack of three or four frames as planar colour."""
     page = series.keyframe
-    is_planar_rgba = (page.axes, page.shape[0], page.photometric) == ("SYX", 4, PHOTOMETRIC.RGB)
-    if series.kind != "shaped" or not is_planar_rgba:
-        return False
-    check_memory(page.shape)
-    planes = _read_page(series, 0).reshape(page.shape)
-    *others, last = (
-        np.count_nonzero(p[:, 1:] == p[:, :-1]) + np.count_nonzero(p[1:] == p[:-1]) for p in planes
+    return bool(
+        series.kind == "shaped" and (page.axes, page.photometric) == ("SYX", PHOTOMETRIC.RGB)
     )
-    return bool(last <= max(others) + planes[0].size / 5)
 
 
 def _axes(series: Any) -> str:
-    axes, page = series.axes.replace("I", "Q"), series.keyframe
+    axes, page = str(series.axes.replace("I", "Q")), series.keyframe
     if page.samplesperpixel > 1:
         if series.shape[-3:] != page.shape[-3:]:
             raise ValueError(f"its shape, {series.shape}, is at odds with its pages, {page.shape}")
+        if series.kind == "lsm" and page.axes == "SYX":  # any number of stains is called RGB
+            return axes[:-3] + "CYX"
+        if _may_be_frames(series) and axes[-3] not in "SQ" and are_sound(axes, len(axes)):
+            return axes
         return str(axes[:-3].translate(str.maketrans("YXS", "QQQ")) + page.axes[-3:])
-    is_sound = axes.count("Y") == axes.count("X") == 1 and axes.count("S") <= 1
-    return str(axes) if is_sound else unlabelled_axes(len(axes))
+    return axes if are_sound(axes, len(axes)) else unlabelled_axes(len(axes))
 
 
 def _colour(page: Any) -> str:
@@ -148,7 +156,7 @@ def _colour(page: Any) -> str:
         return "grey"
     if page.photometric not in _COLOURS:
         name = getattr(page.photometric, "name", page.photometric)
-        raise UnsuitableFile(f"its colour space, {name}, is not supported; convert it to RGB")
+        raise UnsuitableFile("its colour space, {name}, is not supported: use RGB", name=name)
     return _COLOURS[page.photometric]
 
 
@@ -169,9 +177,9 @@ def _slab_reader(series: list[Any], shape: tuple[int, ...], axes: str) -> Callab
 
 
 def _read_page(series: Any, number: int) -> Array:
-    """The values of a page. In a large ImageJ stack only the first has a directory."""
+    """The values of a page."""
     file, keyframe = series.parent, series.keyframe
-    if series.dataoffset is not None:
+    if series.is_truncated:  # as in a large ImageJ stack: tifffile has only the first page
         start = series.dataoffset + number * keyframe.nbytes
         _check_within(file, start + keyframe.nbytes)
         file.filehandle.seek(start)
@@ -183,6 +191,8 @@ def _read_page(series: Any, number: int) -> Array:
     _check_within(
         page.parent, max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False)))
     )
+    if len(page.dataoffsets) < math.prod(keyframe.chunked) and not keyframe.is_contiguous:
+        raise ValueError("it holds fewer strips or tiles than its size needs")
     is_plain = keyframe.compression == 1 and 0 not in page.databytecounts
     if is_plain and 8 * sum(page.databytecounts) < keyframe.size * np.min(keyframe.bitspersample):
         raise ValueError("it holds fewer pixels than its header says")
@@ -194,44 +204,22 @@ def _check_within(file: Any, end: int) -> None:
         raise ValueError("the file is cut short")
 
 
-def _with_nodata(picture: Picture, page: Any) -> Picture:
-    nodata = nodata_of(page)
-    if nodata is None:
-        return picture
-    return replace(picture, read=lambda index: np.ma.masked_equal(picture.read(index), nodata))
+def _with_missing(picture: Picture, page: Any, mask: Any) -> Picture:
+    """Mask what GeoTIFF marks, by a value or by a page of its own."""
+    valued = picture.masking([nodata_of(page)])
+    if mask is None:
+        return valued
+    hidden = remember_last(lambda index: ~mask.asarray().astype(bool))
+
+    def read(index: Index) -> Array:
+        slab = np.ma.masked_array(valued.read(index))
+        slab.mask = slab.mask | (hidden(())[..., None] if picture.axes == "YXS" else hidden(()))
+        return slab
+
+    return replace(valued, read=read)
 
 
-def _as_it_looks(picture: Picture, page: Any) -> Picture:
-    """Apply a palette, widen samples of under 8 bits, and turn MinIsWhite positive."""
-    stored = picture.read
-    if page.photometric == PHOTOMETRIC.PALETTE and not _is_display_table(page):
-        if "S" in picture.axes:
-            raise ValueError("it has both a palette and extra samples; convert it to RGBA")
-        colours = (page.colormap.T >> (8 if page.colormap.max() > 255 else 0)).astype(np.uint8)
-        return replace(
-            picture,
-            shape=(*picture.shape, 3),
-            dtype=colours.dtype,
-            axes=picture.axes + "S",
-            read=lambda index: colours[stored(index).astype(np.uint16)],
-            colour="rgb",
-            from_palette=True,
-        )
-    if picture.dtype.kind != "u" or not isinstance(page.bitspersample, int):
-        return picture
-    peak = 2**page.bitspersample - 1
-    if picture.colour == "negative" and not picture.alpha:
-        picture = replace(picture, colour="grey", read=lambda index: peak - stored(index))
-    if peak < 255:
-        levels, narrow = np.rint(np.linspace(0, 255, peak + 1)).astype(np.uint8), picture.read
-        return replace(picture, read=lambda index: levels[narrow(index)])
-    return picture if peak == np.iinfo(picture.dtype).max else replace(picture, peak=peak)
-
-
-def _is_display_table(page: Any) -> bool:
-    """Microscopy programs save measurements that are shown in false colour as palette images."""
-    file = page.parent
-    steps = np.abs(np.diff(page.colormap.astype(np.int32)))
-    return bool(
-        file.is_ome or ((file.is_imagej or file.is_lsm) and steps.max() <= _LARGEST_LUT_STEP)
-    )
+def _mask_page(file: Any, picture: Picture) -> Any:
+    frame = picture.length("Y"), picture.length("X")
+    pages = (series.keyframe for series in file.series if not picture.outer_shape)
+    return next((page for page in pages if page.is_mask and page.shape == frame), None)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,19 +10,39 @@ import numpy as np
 import tifffile
 
 from fastlr.io.checked_file import checked_file
-from fastlr.io.formats.ome import ome_for_single_file
-from fastlr.io.formats.tiff_metadata import CAMERA_TAGS, EXIF, GPS, ORIENTATION, XMP, Details
-from fastlr.io.picture import Array, Picture, Tags, marked
+from fastlr.io.formats.ome import OmeImage
+from fastlr.io.formats.registry import is_ome_tiff
+from fastlr.io.formats.tiff_metadata import (
+    CAMERA_TAGS,
+    EXIF,
+    GDAL_NODATA,
+    GPS,
+    ORIENTATION,
+    XMP,
+    Details,
+    portable_notes,
+)
+from fastlr.io.orientation import load_exif
+from fastlr.io.picture import Array, Picture, Tags
 
 _LARGEST_CLASSIC = 2**32 - 2**26
 _DIRECTORY_SIZE = 256  # bytes for each page, at most
 _PHOTOMETRIC = {"grey": "minisblack", "negative": "miniswhite", "rgb": "rgb", "cmyk": "separated"}
 _INTEROPERABILITY = 40965
+_MASK = 4  # a subfile type
 
 
 def write(path: Path, picture: Picture, slabs: Iterator[Array]) -> None:
     details = picture.details or _details_from_tags(picture)
-    page_shape = picture.shape[-3 if _has_samples(details.axes) else -2 :]
+    if "S" in details.axes and "S" not in picture.axes:  # the user says that they are no colours
+        details = replace(details, axes=picture.axes, kind="shaped", ome=None)
+        details = replace(
+            details, options=details.options | {"metadata": details.options["metadata"] or {}}
+        )
+    page_shape = _page_shape(picture, details.axes)
+    if is_ome_tiff(path) and not details.ome:
+        options = details.options | {"metadata": None}
+        details = replace(details, options=options, ome=OmeImage.describing(picture, page_shape))
     page_count = math.prod(picture.shape) // math.prod(page_shape)
     options = _page_options(picture, details, page_count)
     size = math.prod(picture.shape) * picture.dtype.itemsize + page_count * _DIRECTORY_SIZE
@@ -41,6 +62,10 @@ def write(path: Path, picture: Picture, slabs: Iterator[Array]) -> None:
     layout = {"bigtiff": bigtiff, "byteorder": details.byteorder, "imagej": is_long_imagej}
     with checked_file(path) as file, tifffile.TiffWriter(file, ome=False, **layout) as writer:
         writer.write((page for slab in stored for page in slab.reshape(-1, *page_shape)), **options)
+        if details.mask is not None:
+            tile = details.mask.tile
+            mask_options = {"subfiletype": _MASK, "photometric": "mask", "metadata": None}
+            writer.write(details.mask.asarray() != 0, tile=tile, compression="zlib", **mask_options)
     if is_long_imagej:
         tifffile.tiffcomment(path, details.options["description"])
     if directories:
@@ -60,26 +85,33 @@ def _page_options(picture: Picture, details: Details, page_count: int) -> dict[s
     if picture.dtype.itemsize == 8 and picture.dtype.kind != "f":
         options["predictor"] = False
     colormap = options.pop("colormap", None)
-    if colormap is not None and picture.dtype == np.uint8 and colormap.shape == (3, 256):
+    if (
+        colormap is not None
+        and picture.dtype.kind == "u"
+        and colormap.shape[1] == 256**picture.dtype.itemsize
+    ):
         options |= {"photometric": "palette", "colormap": colormap}
     elif colormap is not None:
         options["extratags"].append(("ColorMap", "H", colormap.size, colormap.ravel(), True))
-    if details.kind == "ome":
-        xml = options["description"]
-        options["description"] = ome_for_single_file(
-            xml, details.ome_image, page_count, picture.dtype
-        )
+    if details.ome:
+        options["description"] = details.ome.for_single_file(page_count, picture.dtype)
     return options
 
 
 def _stored(slab: Array, picture: Picture, details: Details) -> Array:
     if details.was_inverted and not picture.retyped:
         slab = np.invert(slab)
-    if details.nodata is not None and slab.dtype.kind != "f":
-        limits = np.iinfo(slab.dtype)
-        if limits.min <= details.nodata <= limits.max:
-            slab = marked(slab, np.ma.getmaskarray(slab), int(details.nodata))
     return np.asarray(slab, picture.dtype.newbyteorder(details.byteorder))
+
+
+def _page_shape(picture: Picture, axes: str) -> tuple[int, ...]:
+    """As tifffile cuts an array into pages: it passes over last axes of length 1."""
+    if _has_samples(axes):
+        return picture.shape[-3:]
+    shape = picture.shape
+    while len(shape) > 2 and shape[-1] == 1 and axes[len(shape) - 1] != "X":
+        shape = shape[:-1]
+    return shape[-2:]
 
 
 def _has_samples(axes: str) -> bool:
@@ -107,35 +139,30 @@ def _details_from_tags(picture: Picture) -> Details:
     extratags: list[tuple[Any, ...]] = []
     if tags.orientation != 1:
         extratags.append((ORIENTATION, "H", 1, tags.orientation, False))
+    if picture.nodata is not None:
+        extratags.append((GDAL_NODATA, "s", 0, repr(picture.nodata), True))
     if tags.xmp:
         extratags.append((XMP, "B", len(tags.xmp), tags.xmp, True))
     if tags.exif:
-        texts = {code: _load_exif(tags.exif).get(code) for code in CAMERA_TAGS}
+        texts = {code: load_exif(tags.exif).get(code) for code in CAMERA_TAGS}
         extratags += [(c, "s", 0, t.encode(), True) for c, t in texts.items() if isinstance(t, str)]
     options: dict[str, Any] = {
         "extratags": extratags,
         "software": "fastlr",
         # The prefix keeps a comment from being taken for a description of the layout.
-        "description": tags.comment and f"From {picture.format}:\n{tags.comment}".encode(),
-        "metadata": {"axes": picture.axes},
+        "description": tags.comment
+        and f"From {picture.format or 'the source'}:\n{tags.comment}".encode(),
+        "metadata": {"axes": picture.axes, **portable_notes(tags)},
     }
     if tags.dpi:
         options |= {"resolution": tags.dpi, "resolutionunit": "inch"}
-    return Details(picture.axes, "<", False, options, "shaped", 0, was_inverted=False)
-
-
-def _load_exif(data: bytes) -> Any:
-    from PIL import Image
-
-    exif = Image.Exif()
-    exif.load(data)
-    return exif
+    return Details(picture.axes, "<", False, options, "shaped")
 
 
 def _exif_directories(tags: Tags) -> dict[int, dict[int, Any]]:
     if not tags.exif:
         return {}
-    exif = _load_exif(tags.exif)
+    exif = load_exif(tags.exif)
     return {code: exif.get_ifd(code) for code in (EXIF, GPS) if exif.get_ifd(code)}
 
 

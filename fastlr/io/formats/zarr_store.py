@@ -1,142 +1,167 @@
-"""Zarr arrays and groups, OME-Zarr included, read and written a few frames at a time."""
+"""Zarr arrays and groups, OME-Zarr included. A result is the store with one image replaced.
 
+ngff-zarr is not used: it writes a new store from its own model, without what that model lacks.
+"""
+
+import base64
 import contextlib
-import copy
-import itertools
-import math
+import os
 import posixpath
-from collections.abc import Iterator
+import shutil
+import struct
+import warnings
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import zarr
+from zarr.storage import LocalStore  # a plain path would be taken for a URL, and cut at "#"
 
-from fastlr.io.picture import (
-    Array,
-    Index,
-    Picture,
-    choose_image,
-    gather,
-    remember_last,
-    unlabelled_axes,
-)
+from fastlr.io.axes import axes_named
+from fastlr.io.chunks import slab_reader, write_slabs
+from fastlr.io.formats import ome_zarr
+from fastlr.io.picture import Array, Picture, Tags, choose_image, outer_axes
 
-_LETTERS = {"x": "X", "y": "Y", "z": "Z", "t": "T", "time": "T", "c": "C", "channel": "C", "s": "S"}
-_BATCH_BYTES = 1 << 28
 _CHUNK_SIDE = 2048
+_LOSSLESS = {"blosc", "zstd", "gzip", "zlib", "lz4", "bz2", "lzma", "crc32c"}
 
 
 @dataclass(frozen=True)
 class _Details:
-    array: Any
-    root: Any
+    path: Path
+    levels: Sequence[Any]  # the array, then the coarser levels of its pyramid
+    left_out: Sequence[str]  # the groups of other images
+    is_consolidated: bool
 
 
 @contextlib.contextmanager
 def read(path: Path, select: str | None) -> Iterator[Picture]:
-    root = array = zarr.open(str(path), mode="r")
-    notes: tuple[str, ...] = ()
-    names = None
+    root = zarr.open(LocalStore(path, read_only=True), mode="r")
+    members = {"": root}
     if isinstance(root, zarr.Group):
-        members = {"": root, **dict(root.members(max_depth=None))}
-        arrays = {name: a for name, a in members.items() if isinstance(a, zarr.Array)}
-        finest = {
-            posixpath.join(name, pyramid["datasets"][0]["path"]): pyramid
-            for name, member in members.items()
-            if "labels" not in name.split("/")
-            for pyramid in _pyramids(dict(member.attrs))
-        }
-        name = choose_image(sorted(finest or (n for n, a in arrays.items() if a.ndim > 1)), select)
-        array = arrays[name]
-        if finest:
-            axes = finest[name].get("axes", "tczyx"[-array.ndim :])
-            names = [axis["name"] if isinstance(axis, dict) else axis for axis in axes]
-        if len(arrays) > 1:
-            notes = (f"of its {len(arrays)} arrays, only {name!r} is written",)
-    names = names or getattr(array.metadata, "dimension_names", None)
-    axes = _axes(names or array.attrs.get("_ARRAY_DIMENSIONS") or [], array.ndim)
-    read_batch = remember_last(lambda key: array[(*key[0], slice(*key[1]))])
-
-    def read_slab(index: Index) -> Array:
-        if not index:
-            return np.asarray(array[...])
-        depth = _batch_depth(array, len(index))
-        start = index[-1] - index[-1] % depth
-        return np.array(read_batch((index[:-1], (start, start + depth)))[index[-1] - start])
-
+        with _quietly():
+            members |= root.members(max_depth=None)
+    arrays = {name: member for name, member in members.items() if isinstance(member, zarr.Array)}
+    pyramids = ome_zarr.pyramids(members)
+    images = sorted(pyramids or (name for name, array in arrays.items() if array.ndim > 1))
+    name = "" if "" in arrays else choose_image(images, select)
+    array, pyramid = arrays[name], pyramids.get(name)
+    names = getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS")
+    axes = axes_named((pyramid and pyramid.axis_names(array.ndim)) or names or [], array.ndim)
+    own = pyramid.group if pyramid else ""
+    others = [p.group for p in pyramids.values() if not f"{own}/".startswith(f"{p.group}/")]
+    others = [group for group in others if group]
+    levels = [arrays[level] for level in pyramid.levels] if pyramid else [array]
+    is_consolidated = getattr(root.metadata, "consolidated_metadata", None) is not None
+    native = {
+        "the Zarr attributes": any(member.attrs for member in members.values()),
+        "the other arrays": len(arrays) > 1,
+        "the OME metadata": (path / "OME").is_dir(),
+    }
     yield Picture(
         array.shape,
         array.dtype,
         axes,
-        read_slab,
-        details=_Details(array, root),
-        native_metadata="the Zarr attributes" if root.attrs or array.attrs else "",
-        notes=notes,
-    )
+        slab_reader(array, array.chunks, outer_axes(axes)),
+        tags=pyramid.tags(axes) if pyramid else Tags(),
+        details=_Details(path, levels, others, is_consolidated),
+        native=tuple(what for what, is_there in native.items() if is_there),
+        unkept=("the store's other images",) if others else (),
+    ).masking(_missing_marks(array, is_ome=bool(pyramid)))
 
 
 def write(path: Path, picture: Picture, slabs: Iterator[Array]) -> None:
-    array = _create_like(path, picture) if picture.details else _create(path, picture)
-    outer = picture.outer_shape
-    if not outer:
-        array[...] = np.asarray(next(slabs))
+    store, details, outer = LocalStore(path), picture.details, len(picture.outer_shape)
+    if details is None:
+        array = _create(store, picture)
+        write_slabs(array, array.chunks, outer, slabs)
         return
-    depth = _batch_depth(array, len(outer))
-    for index in np.ndindex(outer[:-1]):
-        for start in range(0, outer[-1], depth):
-            count = min(depth, outer[-1] - start)
-            batch = gather(itertools.islice(slabs, count), (count,))
-            array[(*index, slice(start, start + count))] = np.asarray(batch)
+    _copy_rest(details, path)
+    for number, source in enumerate(details.levels):
+        if number:
+            slabs = ome_zarr.reduced(
+                slab_reader(array, array.chunks, outer), array, source.shape, outer
+            )
+        array = _create_like(store, source, picture)
+        write_slabs(array, array.shards or array.chunks, outer, slabs)
+    if details.is_consolidated:
+        with _quietly():
+            zarr.consolidate_metadata(store)
 
 
-def _pyramids(attributes: dict[str, Any]) -> list[Any]:
-    return list(attributes.get("ome", attributes).get("multiscales", []))
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """zarr warns of every plain file in a store, and of consolidated metadata in version 3."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Object at|Consolidated metadata")
+        yield
 
 
-def _axes(names: list[str | None], dimensions: int) -> str:
-    axes = "".join(_LETTERS.get(str(name).lower(), "Q") for name in names)
-    is_sound = axes.count("Y") == axes.count("X") == 1 and axes.count("S") <= 1
-    return axes if is_sound and len(axes) == dimensions else unlabelled_axes(dimensions)
+def _missing_marks(array: Any, is_ome: bool) -> list[Any]:
+    """By the CF conventions, as xarray stores them."""
+    fill, missing = array.attrs.get("_FillValue"), array.attrs.get("missing_value")
+    if isinstance(fill, str) and array.dtype.kind == "f":
+        with contextlib.suppress(ValueError, struct.error):
+            [fill] = struct.unpack("<d", base64.b64decode(fill))
+    if array.metadata.zarr_format == 2 and "_ARRAY_DIMENSIONS" in array.attrs and not is_ome:
+        fill = array.metadata.fill_value
+    return [*(missing if isinstance(missing, list) else [missing]), fill]
 
 
-def _batch_depth(array: Any, outer: int) -> int:
-    """Slabs to handle at once, so that a chunk that spans several is not coded for each."""
-    slab_bytes = math.prod(array.shape[outer:]) * array.dtype.itemsize
-    return int(max(min((array.shards or array.chunks)[outer - 1], _BATCH_BYTES // slab_bytes), 1))
-
-
-def _create(path: Path, picture: Picture) -> Any:
+def _create(store: Any, picture: Picture) -> Any:
     outer = len(picture.outer_shape)
-    chunks = (1,) * outer + tuple(min(side, _CHUNK_SIDE) for side in picture.shape[outer:])
-    names = [None if letter == "Q" else letter.lower() for letter in picture.axes]
+    is_declared = picture.nodata is not None and picture.dtype.kind != "f"
     return zarr.create_array(
-        str(path), shape=picture.shape, dtype=picture.dtype, chunks=chunks, dimension_names=names
+        store,
+        shape=picture.shape,
+        dtype=picture.dtype,
+        chunks=(1,) * outer + tuple(min(side, _CHUNK_SIDE) for side in picture.shape[outer:]),
+        dimension_names=[None if letter == "Q" else letter.lower() for letter in picture.axes],
+        attributes={"missing_value": picture.nodata} if is_declared else None,
     )
 
 
-def _create_like(path: Path, picture: Picture) -> Any:
-    source, root = picture.details.array, picture.details.root
+def _copy_rest(details: _Details, path: Path) -> None:
+    """Copy all but the arrays that will be written, and the other images."""
+    skipped = {*(level.path for level in details.levels), *details.left_out}
+
+    def copy(name: str) -> None:
+        source = details.path / name
+        if name in skipped:
+            return
+        if not source.is_dir():
+            shutil.copyfile(source, path / name)
+            return
+        (path / name).mkdir(exist_ok=True)
+        for child in os.listdir(source):
+            copy(posixpath.join(name, child))
+
+    copy("")
+
+
+def _create_like(store: Any, source: Any, picture: Picture) -> Any:
     version = source.metadata.zarr_format
-    steps = source.path.split("/") if source is not root else []
-    for parent in ("/".join(steps[:depth]) for depth in range(len(steps))):
-        attributes = copy.deepcopy(dict((root[parent] if parent else root).attrs))
-        for pyramid in _pyramids(attributes):
-            del pyramid["datasets"][1:]
-        zarr.create_group(str(path), path=parent, zarr_format=version, attributes=attributes)
-    separator = getattr(source.metadata, "dimension_separator", "/")
-    # Filters and compressors are not copied, because some of them are lossy.
+    encoding = source.metadata if version == 2 else source.metadata.chunk_key_encoding
+    separator = encoding.dimension_separator if version == 2 else encoding.separator
+    # Filters are not copied, because most of them are lossy.
+    is_lossless = all(_codec_name(codec) in _LOSSLESS for codec in source.compressors)
     return zarr.create_array(
-        str(path),
+        store,
         name=source.path or None,
-        shape=picture.shape,
+        shape=source.shape,
         dtype=picture.dtype,
         chunks=source.chunks,
         shards=source.shards,
-        fill_value=source.fill_value,
+        compressors=source.compressors if is_lossless else "auto",
+        fill_value=source.metadata.fill_value,
         zarr_format=version,
         attributes=dict(source.attrs),
         dimension_names=getattr(source.metadata, "dimension_names", None),
-        chunk_key_encoding={"name": "v2" if version == 2 else "default", "separator": separator},
+        chunk_key_encoding={"name": getattr(encoding, "name", "v2"), "separator": separator},
     )
+
+
+def _codec_name(codec: Any) -> str:
+    name = getattr(codec, "codec_id", None) or codec.to_dict()["name"]
+    return str(name).removeprefix("numcodecs.")
