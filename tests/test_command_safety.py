@@ -97,7 +97,8 @@ def test_batch_goes_past_damage_and_resumes(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "format", ["png", "tif", "jpg", "bmp", "pnm", "fits", "npy", "mat", "zarr"]
+    "format",
+    ["png", "tif", "jpg", "bmp", "pnm", "fits", "npy", "mat", "zarr", "h5", "nii", "nii.gz", "mrc"],
 )
 def test_full_disk_leaves_the_old_result(tmp_path, format):
     resource = pytest.importorskip("resource")
@@ -113,3 +114,24 @@ def test_full_disk_leaves_the_old_result(tmp_path, format):
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         assert contents(tmp_path) == before
+
+
+def test_a_folder_that_does_not_exist_yet_leads_to_no_input(tmp_path):
+    [source] = save(tmp_path, "a.png")
+    assert "replace an input" in refusal(source, "-o", tmp_path / "new/../a.png", "--overwrite")
+
+
+def test_resume_finishes_a_file_that_has_only_its_preview(tmp_path):
+    [source] = save(tmp_path, "a.png")
+    denoised(source, "--preview").unlink()
+    assert denoised(source, "--preview", "--resume").exists()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX")
+def test_pipes_and_locked_folders_do_not_stop_a_batch(tmp_path):
+    save(tmp_path, "b.png")
+    os.mkfifo(tmp_path / "a.png")
+    (tmp_path / "locked").mkdir(mode=0)
+    assert denoised(tmp_path, "-r").name == "b_denoised.png"
+    assert "a pipe" in run("denoise", tmp_path / "a.png", status=1).stderr
+    (tmp_path / "locked").rmdir()

@@ -9,8 +9,8 @@ from PIL import Image
 
 import fastlr
 from tests.command import noisy, run, scene
+from tests.dicom import write_dicom
 from tests.process import run_script
-from tests.test_files_science import write_dicom
 
 ROOT = Path(__file__).parents[1]
 PAGES = {

@@ -9,6 +9,7 @@ import pytest
 import tifffile
 from PIL import ExifTags, Image, ImageCms, ImageOps, PngImagePlugin
 
+import fastlr
 from tests.command import (
     assert_cleaned,
     colour_scene,
@@ -205,3 +206,38 @@ def test_transparent_colour_becomes_alpha(tmp_path, dtype):
 def test_damaged_exif_does_not_stop_a_photo(tmp_path):
     Image.fromarray(noisy(scene())).save(tmp_path / "a.jpg", exif=b"Exif\0\0II*\0\xff\xff\0\0")
     assert decode(denoised(tmp_path / "a.jpg")).shape == (64, 64)
+
+
+def test_corrupt_png_chunk_is_not_signed_again(tmp_path):
+    info = PngImagePlugin.PngInfo()
+    info.add_text("Exposure", "10 s")
+    Image.fromarray(noisy(scene())).save(tmp_path / "a.png", pnginfo=info)
+    (tmp_path / "a.png").write_bytes((tmp_path / "a.png").read_bytes().replace(b"10 s", b"90 s"))
+    assert "checksum" in refusal(tmp_path / "a.png")
+
+
+def test_pillows_size_limit_neither_applies_nor_changes(tmp_path, monkeypatch):
+    Image.fromarray(noisy(scene())).save(tmp_path / "a.jpg")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    assert fastlr.io.read(tmp_path / "a.jpg").pixels.shape == (64, 64)
+    assert Image.MAX_IMAGE_PIXELS == 100
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"P5\r2 1\r255\r\n\7",
+        b"P5\r2 1\r255\r\n\7\r",
+        b"P5\r\n2 1\r\n255\r\n\n\7",
+        b"P2\n# a\n\n# b\n2 1\n255\n10 # c\n7",
+    ],
+)
+def test_pgm_with_any_line_ends_and_comments(tmp_path, data):
+    (tmp_path / "a.pgm").write_bytes(data)
+    assert fastlr.io.read(tmp_path / "a.pgm").pixels.tolist() == [[10, 7]]
+
+
+def test_pgm_white_level_is_not_lost_in_silence(tmp_path):
+    (tmp_path / "a.pgm").write_bytes(b"P5 64 64 100 " + (noisy(scene()) // 3).tobytes())
+    [record] = records("denoise", tmp_path / "a.pgm", "--format", "png", "--preset", "fast")
+    assert record["notes"] == ["not carried into PNG: that white is 100"]

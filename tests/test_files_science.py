@@ -8,8 +8,10 @@ import pydicom
 import pytest
 import scipy.io
 import tifffile
+import xarray
 import zarr
 from astropy.io import fits
+from zarr.storage import LocalStore
 
 from tests.command import (
     assert_cleaned,
@@ -22,6 +24,7 @@ from tests.command import (
     refusal,
     scene,
 )
+from tests.dicom import write_dicom
 
 HOLE = np.s_[10:20, 10:30]
 
@@ -92,14 +95,6 @@ def test_compressed_fits(tmp_path, name):
 def test_colour_mosaic_is_refused(tmp_path):
     fits.writeto(tmp_path / "a.fits", noisy(scene()), fits.Header([("BAYERPAT", "RGGB")]))
     assert "demosaic" in refusal(tmp_path / "a.fits")
-
-
-def write_dicom(path, stored, photometric="MONOCHROME2", **attributes):
-    dataset = pydicom.Dataset()
-    dataset.SOPClassUID, dataset.PatientName = pydicom.uid.CTImageStorage, "Secret^Name"
-    dataset.set_pixel_data(stored, photometric, 8 * stored.itemsize)
-    dataset.update(attributes)
-    dataset.save_as(path, enforce_file_format=True)
 
 
 def test_dicom_becomes_rescaled_tiff_without_the_patient(tmp_path):
@@ -264,3 +259,45 @@ def test_file_that_is_cut_short_is_refused(tmp_path, format, share):
     path = denoised(tmp_path / "a.npy", "--format", format)
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
     assert "cannot be read as" in refusal(path)
+
+
+def test_fits_extension_is_chosen_by_name_and_version(tmp_path):
+    units = [fits.ImageHDU(noisy(scene()), name="SCI", ver=version) for version in (1, 2)]
+    fits.HDUList([fits.PrimaryHDU(), *units]).writeto(tmp_path / "a.fits.gz")
+    assert "one of SCI,1, SCI,2" in refusal(tmp_path / "a.fits.gz")
+    output = denoised(tmp_path / "a.fits.gz", "--select", "[sci, 2]")
+    assert output.read_bytes()[:2] == b"\x1f\x8b"
+    assert_cleaned(fits.getdata(output, "SCI", 2), noisy(scene()), scene())
+    np.testing.assert_array_equal(fits.getdata(output, "SCI", 1), noisy(scene()))
+
+
+def test_mat_objects_are_copied_and_a_cut_variable_is_refused(tmp_path):
+    path, flags = tmp_path / "a.mat", np.uint32([6, 8, 17, 0])  # the class of strings and tables
+    scipy.io.savemat(path, {"I": noisy(scene())})
+    opaque = np.uint32([14, 24]).tobytes() + flags.tobytes() + b"\1\0\4\0name"
+    path.write_bytes(path.read_bytes() + opaque)
+    assert denoised(path).read_bytes().endswith(opaque)
+    scipy.io.savemat(path, {"I": noisy(scene()), "times": np.arange(100.0)})
+    path.write_bytes(path.read_bytes()[:-50])
+    assert "cut short" in refusal(path, "--overwrite")
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated")
+@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("dtype", ["int16", "float32"])
+def test_xarray_store_keeps_its_coordinates_and_missing_values(tmp_path, version, dtype):
+    values = noisy(np.stack([scene()] * 2, -1), dtype=float)
+    values[HOLE] = np.nan
+    source = xarray.Dataset({"v": (("lat", "lon", "band"), values)}, {"lat": np.arange(64) / 3})
+    encoding = {"v": {"dtype": dtype, "_FillValue": -9999}}
+    source.to_zarr(LocalStore(tmp_path / "a#1.zarr"), zarr_format=version, encoding=encoding)
+    result = xarray.open_zarr(LocalStore(denoised(tmp_path / "a#1.zarr")), consolidated=True)
+    assert result.lat.equals(source.lat)
+    np.testing.assert_array_equal(np.isnan(result.v), np.isnan(values))
+    assert error(result.v[20:], scene()[20:, :, None]) < 6
+
+
+def test_zarr_2_keeps_its_compressor(tmp_path):
+    packing = {"id": "zlib", "level": 7}
+    zarr.create_array(tmp_path / "a.zarr", data=noisy(scene()), zarr_format=2, compressors=packing)
+    assert zarr.open_array(denoised(tmp_path / "a.zarr")).compressors[0].get_config() == packing

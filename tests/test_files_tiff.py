@@ -5,6 +5,7 @@ import pytest
 import tifffile
 from PIL import Image
 
+import fastlr
 from fastlr.io.opening import open_picture
 from fastlr.io.writing import write_picture
 from tests.command import (
@@ -275,3 +276,75 @@ def test_stack_over_four_gigabytes_is_written_whole(tmp_path, is_imagej):
         assert new.series[0].axes == "TCYX"
     assert tifffile.memmap(tmp_path / "b.tif", mode="r")[-1, -1, -1, -1] == 7
     (tmp_path / "b.tif").unlink()
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+@pytest.mark.parametrize("marks_clipping", [False, True])
+def test_grey_palette_shows_values_that_are_kept(tmp_path, dtype, marks_clipping):
+    table = np.stack([np.linspace(0, 65535, np.iinfo(dtype).max + 1).astype(np.uint16)] * 3)
+    table[2, 0] = table[0, 0] + 65535 * marks_clipping
+    source = noisy(scene(), dtype=dtype)
+    tifffile.imwrite(tmp_path / "a.tif", source, photometric="palette", colormap=table)
+    with tifffile.TiffFile(denoised(tmp_path / "a.tif")) as new:
+        np.testing.assert_array_equal(new.pages.first.colormap, table)
+        assert_cleaned(new.asarray(), source, scene())
+
+
+@pytest.mark.parametrize("suffix", ["tif", "png", "bmp"])
+def test_shuffled_grey_palette_gives_one_channel(tmp_path, suffix):
+    levels = np.random.default_rng(0).permutation(256).astype(np.uint8)
+    image = Image.fromarray(np.argsort(levels).astype(np.uint8)[noisy(scene())])
+    image.putpalette(np.repeat(levels, 3).tobytes())
+    image.save(tmp_path / f"a.{suffix}")
+    np.testing.assert_array_equal(fastlr.io.read(tmp_path / f"a.{suffix}").pixels, noisy(scene()))
+
+
+def test_mask_page_hides_pixels_and_is_kept(tmp_path):
+    valid = np.indices((64, 64))[0] > 20
+    with tifffile.TiffWriter(tmp_path / "a.tif") as writer:
+        writer.write(noisy(scene()) * valid, metadata=None)
+        writer.write(valid, subfiletype=4, photometric="mask", metadata=None)
+    result = fastlr.io.read(denoised(tmp_path / "a.tif")).pixels
+    np.testing.assert_array_equal(result.mask, ~valid)
+    assert_cleaned(result.compressed(), noisy(scene())[valid], scene()[valid])
+
+
+def test_every_tag_that_is_left_behind_is_named(tmp_path):
+    tags = [(33550, "d", 3, (1, 1, 0), True), (50001, "I", 1, 8, True)]
+    with tifffile.TiffWriter(tmp_path / "a.tif") as writer:
+        for time in "12":
+            writer.write(noisy(scene()), description=time, extratags=tags, metadata=None)
+    always = "the tags of its later pages, its 50001 tag"
+    more = "the description, its ModelPixelScaleTag tag, "
+    for format, lost in [("tif", f"TIFF: {always}"), ("npy", f"NumPy: {more}{always}")]:
+        [record] = records("denoise", tmp_path / "a.tif", "--preset", "fast", "--format", format)
+        assert record["notes"] == [f"not carried into {lost}"]
+
+
+@pytest.mark.parametrize(("page", "tag"), [(0, "ImageLength"), (2, "ImageWidth")])
+def test_damaged_pages_are_neither_dropped_nor_invented(tmp_path, page, tag):
+    tifffile.imwrite(
+        tmp_path / "a.tif",
+        stack(page + 1)[0],
+        compression="zlib",
+        photometric="minisblack",
+        metadata=None,
+    )
+    with tifffile.TiffFile(tmp_path / "a.tif", mode="r+") as file:
+        file.filehandle.seek(file.pages[page].tags[tag].offset + (7 if page else 9))
+        file.filehandle.write(b"\x7f")
+    assert "cannot be read as TIFF" in refusal(tmp_path / "a.tif")
+
+
+def test_no_file_of_an_ome_image_is_replaced(tmp_path):
+    write_ome_set(tmp_path, stack(2)[0], [[0, 1]])
+    options = "-o", tmp_path / "1.ome.tif", "--overwrite"
+    assert "replace an input" in refusal(tmp_path / "0.ome.tif", *options)
+
+
+def test_ome_header_without_a_uuid_is_matched_by_file_name(tmp_path):
+    write_ome_set(tmp_path, stack(2)[0], [[0], [1]])
+    path = tmp_path / "1.ome.tif"
+    tifffile.tiffcomment(path, tifffile.tiffcomment(path).replace(' UUID="urn:uuid:1"', ""))
+    with tifffile.TiffFile(denoised(path)) as new:
+        assert [series.name for series in new.series] == ["well 1"]

@@ -1,4 +1,4 @@
-"""A file for libraries that write arrays, on which a full disk is always an error."""
+"""Files for libraries that write arrays, on which a full disk is always an error."""
 
 import contextlib
 import io
@@ -33,3 +33,45 @@ class _WithoutDescriptor(io.BufferedIOBase):
 
     def seekable(self) -> bool:
         return True
+
+
+@contextlib.contextmanager
+def deferring_errors(path: Path) -> Iterator["_Deferring"]:
+    """A file for HDF5, which crashes when a write fails. The error comes once it has closed."""
+    path.touch()
+    with _Deferring(path, "r+") as file:
+        try:
+            yield file
+        finally:
+            if file.error:
+                raise file.error
+
+
+class _Deferring(io.FileIO):
+    error: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data).cast("B")
+        size = len(rest)
+        with self._noting_errors():
+            while rest:
+                rest = rest[super().write(rest) :]
+        return size
+
+    def truncate(self, size: int | None = None) -> int:
+        with self._noting_errors():
+            super().truncate(size)
+        return size or 0
+
+    def until_error(self, items: Iterator[Any]) -> Iterator[Any]:
+        for item in items:
+            if self.error:
+                raise self.error
+            yield item
+
+    @contextlib.contextmanager
+    def _noting_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.error = error

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydicom.pixels import apply_color_lut, apply_modality_lut, iter_pixels
+from pydicom.pixels import apply_color_lut, apply_modality_lut, iter_pixels, pixel_array
 from pydicom.uid import DeflatedExplicitVRLittleEndian
 
 from fastlr.io.access import in_sequence
 from fastlr.io.formats.dicom_dataset import frame_count, group, load, padding_of, rescaling
 from fastlr.io.formats.dicom_writer import write
-from fastlr.io.picture import Array, Index, Picture, Step, Tags, steps
+from fastlr.io.picture import Array, Index, Picture, Step, Tags, UnsuitableFile, steps
 
 __all__ = ["read", "write"]
 
@@ -22,14 +22,19 @@ def read(path: Path, select: str | None) -> Iterator[Picture]:
     dataset = load(path)
     if "Rows" not in dataset:
         raise ValueError("it holds no image")
+    if dataset.BitsAllocated == 1:
+        raise UnsuitableFile("it is a bilevel (1-bit) image, such as a segmentation")
     frames, photometric = frame_count(dataset), dataset.PhotometricInterpretation
     is_grey, is_palette = photometric.startswith("MONOCHROME"), photometric == "PALETTE COLOR"
     padding = padding_of(dataset) if is_grey else None
 
     def stored_frames() -> Generator[Array, None, None]:
         syntax = dataset.file_meta.TransferSyntaxUID
-        is_streamed = frames > 1 and dataset.preamble and syntax != DeflatedExplicitVRLittleEndian
-        yield from iter_pixels(path if is_streamed else load(path, pixels=True))
+        if frames == 1:
+            yield pixel_array(load(path, pixels=True))
+        else:
+            is_streamed = dataset.preamble and syntax != DeflatedExplicitVRLittleEndian
+            yield from iter_pixels(path if is_streamed else load(path, pixels=True))
 
     def physical(stored: Array, frame: int) -> Array:
         if dataset.get("ModalityLUTSequence"):

@@ -12,6 +12,7 @@ import h5py
 import numpy as np
 
 from fastlr.io.axes import axes_named
+from fastlr.io.checked_file import deferring_errors
 from fastlr.io.chunks import slab_reader, write_slabs
 from fastlr.io.picture import Array, Picture, UnsuitableFile, choose_image, outer_axes
 
@@ -61,10 +62,9 @@ def write(path: Path, picture: Picture, slabs: Iterator[Array]) -> None:
     details = picture.details
     if details:
         shutil.copyfile(details.path, path)
-    # Without a chunk cache, a full disk is an error when it happens, and not a crash on closing.
-    with h5py.File(path, "r+" if details else "w", rdcc_nbytes=0) as file:
+    with deferring_errors(path) as handle, h5py.File(handle, "r+" if details else "w") as file:
         dataset = _writable(file, details, picture.dtype) if details else _create(file, picture)
-        write_slabs(dataset, dataset.chunks, len(picture.outer_shape), slabs)
+        write_slabs(dataset, dataset.chunks, len(picture.outer_shape), handle.until_error(slabs))
 
 
 def _links(file: Any) -> dict[str, Any]:
@@ -78,16 +78,16 @@ def _chosen_dataset(file: Any, links: dict[str, Any], select: str | None) -> str
     if select and _is_image(file.get(select)):
         return select.strip("/")
     images: dict[Any, str] = {}  # one name for each, however many links lead to it
-    signals = set()
+    signals: dict[Any, str] = {}
     for name in links:
         if _is_image(item := file.get(name)):
             images.setdefault(item, name)
             group, _, own = f"/{name}".rpartition("/")
             is_named = _text(file[group or "/"].attrs.get("signal")) == own
             if is_named or _text(item.attrs.get("signal")) == "1":
-                signals.add(images[item])
+                signals.setdefault(item, name)
     is_settled = select is None and len(signals) == 1
-    return choose_image(list(signals if is_settled else images.values()), select)
+    return choose_image(list((signals if is_settled else images).values()), select)
 
 
 def _is_image(item: Any) -> bool:

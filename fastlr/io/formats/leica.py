@@ -24,7 +24,8 @@ def read(path: Path, select: str | None) -> Iterator[Picture]:
             i.path if counts[i.path] == 1 else f"{i.path} #{n}": i for n, i in enumerate(found)
         }
         image: Any = images[choose_image(list(images), select)]
-        outer, inner = image.frames.dims, image.frames.frame_dims
+        inner = image.frames.frame_dims
+        outer = [name for name in image.dims if name not in inner]
         # The frame is what was scanned, even if that is an XZ section or a line over time.
         letters = [*(_LETTERS.get(name, "Q") for name in outer), *"YXS"[: len(inner)]]
         axes, coordinates = "".join(letters), image.coords
@@ -40,7 +41,7 @@ def read(path: Path, select: str | None) -> Iterator[Picture]:
         channels = image.xml_element.findall("Data/Image/ImageDescription/Channels/*")
         names = tuple(channel.get("LUTName", "") for channel in channels if "C" in axes)
         yield Picture(
-            (*image.frames.shape, *image.frames.frame_shape),
+            tuple(image.sizes[name] for name in (*outer, *inner)),
             image.dtype,
             axes,
             read_slab,

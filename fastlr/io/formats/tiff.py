@@ -77,6 +77,9 @@ def _check_complete(file: Any) -> None:
             raise ValueError(f"the file is cut short or damaged after page {len(file.pages)}")
     if file.series[0].kind in ("generic", "uniform"):
         found = sum(len(level) for series in file.series for level in series.levels)
+        found -= sum(
+            len(series) for series in file.series if not math.prod(series.keyframe.shape or [0])
+        )
         if found < len(file.pages):
             raise ValueError(
                 f"{len(file.pages) - found} of its {len(file.pages)} pages are damaged"

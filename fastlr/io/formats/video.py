@@ -17,6 +17,7 @@ from fastlr.io.picture import Array, Index, Picture, Tags, UnsuitableFile, steps
 _EXACT = Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT | Interpolation.FULL_CHR_H_INP
 # Chroma is repeated on reading and averaged on writing, so that the round trip does not blur it.
 _TO_RGB, _FROM_RGB = Interpolation.POINT | _EXACT, Interpolation.AREA | _EXACT
+_CENTRED = 2  # FFmpeg's code for chroma that lies amid its pixels, as repeating it assumes
 _ENCODERS = {
     "ffv1": {},
     "libx264": {"crf": "8", "preset": "veryfast"},
@@ -24,7 +25,7 @@ _ENCODERS = {
 }
 _COLOUR = ("color_range", "color_primaries", "color_trc", "colorspace")
 _ORIENTATIONS = {0: 1, 90: 8, 180: 3, 270: 6}  # EXIF's, by the turn against the clock
-_MOST_MISSING_SECONDS = 0.5  # containers round their length, and count the last packet or not
+_MOST_MISSING_SECONDS = 0.1  # containers round their length, and count the last packet or not
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ def read(path: Path, select: str | None) -> Iterator[Picture]:
             frame = frame_at(index[0])
             if frame.is_corrupt:
                 raise ValueError(f"frame {index[0] + 1} is damaged")
+            frame.chroma_location = _CENTRED
             full = frame.reformat(
                 format=layout,
                 interpolation=_TO_RGB,
@@ -156,24 +158,24 @@ def _stream_like(result: Any, old: Any, first: Any, suffix: str) -> Any:
     name = "ffv1" if is_lossless and suffix in (".mkv", ".avi") else "libx264"
     name = "libvpx-vp9" if suffix == ".webm" else name
     stream = result.add_stream(name, _rate(old), _ENCODERS[name])
-    stream.width, stream.height = first.width, first.height
+    context = stream.codec_context
+    context.width, context.height = first.width, first.height
     is_deep, is_odd = first.format.components[0].bits > 8, first.width % 2 or first.height % 2
     wanted = [] if is_odd and name == "libx264" else [first.format.name]
     wanted += ["gbrp16le" if is_deep else "bgr0"] if name == "ffv1" and first.format.is_rgb else []
     wanted += ["yuv444p10le" if is_deep else "yuv444p"]
-    known = {format.name for format in stream.codec_context.codec.video_formats}
-    stream.pix_fmt = next(format for format in wanted if format in known)
-    stream.time_base = stream.codec_context.time_base = old.time_base
+    known = {format.name for format in context.codec.video_formats}
+    context.pix_fmt = next(format for format in wanted if format in known)
+    stream.time_base = context.time_base = old.time_base
     for key in _COLOUR:
-        setattr(stream.codec_context, key, getattr(first, key))
-    if stream.pix_fmt.startswith("yuv") and (first.format.is_rgb or first.format.has_palette):
-        stream.codec_context.color_range, stream.codec_context.colorspace = 1, 6  # limited BT.601
+        setattr(context, key, getattr(first, key))
+    context.chroma_sample_location = old.codec_context.chroma_sample_location
+    if context.pix_fmt.startswith("yuv") and (first.format.is_rgb or first.format.has_palette):
+        context.color_range, context.colorspace = 1, 6  # limited BT.601
     elif first.format.name.startswith("gray"):
-        stream.codec_context.color_range = first.color_range or 2  # full
+        context.color_range = first.color_range or 2  # full
     if old.sample_aspect_ratio:
-        stream.sample_aspect_ratio = stream.codec_context.sample_aspect_ratio = (
-            old.sample_aspect_ratio
-        )
+        stream.sample_aspect_ratio = context.sample_aspect_ratio = old.sample_aspect_ratio
     if (matrix := first.side_data.get("DISPLAYMATRIX")) is not None:
         stream.set_display_matrix(np.frombuffer(matrix, np.int32).tolist())
     stream.metadata.update({k: v for k, v in old.metadata.items() if k.lower() != "encoder"})

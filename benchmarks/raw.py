@@ -1,0 +1,49 @@
+"""Denoising a camera's mosaic before it is developed, against denoising the developed picture.
+
+python -m benchmarks.raw FOLDER_OF_COLOUR_PICTURES
+"""
+
+import sys
+import tempfile
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import fastlr
+from tests.microscopes import write_dng
+
+PHOTONS_AT_WHITE = 30, 100, 1000
+SIDE = 384
+
+
+def developed(raw, path):
+    fastlr.io.write(path, raw, overwrite=True)
+    return fastlr.io.read(path).pixels
+
+
+def scores(light, photons, folder):
+    """PSNR against the developed exposure without noise: noisy, denoised after, and before."""
+    write_dng(folder / "clean.dng", light)
+    write_dng(folder / "noisy.dng", light, photons)
+    raw, output = fastlr.io.read(folder / "noisy.dng"), folder / "a.tif"
+    clean, noisy = developed(fastlr.io.read(folder / "clean.dng"), output), developed(raw, output)
+    after = fastlr.denoise(noisy, channel_axis=-1)
+    before = developed(replace(raw, pixels=fastlr.denoise(raw.pixels, channel_axis=-1)), output)
+    return [fastlr.psnr(clean, image) for image in (noisy, after, before)]
+
+
+def main():
+    warnings.filterwarnings("ignore", "not carried")
+    paths = sorted(Path(sys.argv[1]).glob("*.png"))
+    lights = [(fastlr.io.read(path).pixels[:SIDE, :SIDE] / 255) ** 2.2 for path in paths]
+    print("| Photons at white | Noisy | Denoised afterwards | Mosaic denoised |\n|-|-|-|-|")
+    with tempfile.TemporaryDirectory() as folder:
+        for photons in PHOTONS_AT_WHITE:
+            means = np.mean([scores(light, photons, Path(folder)) for light in lights], axis=0)
+            print(f"| {photons} | " + " | ".join(f"{mean:.2f}" for mean in means) + " |")
+
+
+if __name__ == "__main__":
+    main()
