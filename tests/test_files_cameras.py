@@ -102,7 +102,7 @@ def test_heic_becomes_an_upright_png_of_its_depth(tmp_path, layout, dtype):
     assert (result.pixels.dtype, result.metadata) == (dtype, {"icc": PROFILE})
     assert error(result.pixels / np.iinfo(dtype).max * 255, np.rot90(clean)) < 6
     path.write_bytes(path.read_bytes()[:-100])
-    assert "cannot be read as HEIC" in refusal(path, "--overwrite")
+    assert "cut short" in refusal(path, "--overwrite")
 
 
 def write_video(path, frames, codec="libx264", layout="yuv420p", options=None):
@@ -114,6 +114,7 @@ def write_video(path, frames, codec="libx264", layout="yuv420p", options=None):
         context = video.codec_context
         (context.height, context.width), context.pix_fmt = frames.shape[1:3], layout
         video.set_display_rotation(90)
+        context.sample_aspect_ratio = Fraction(4, 3)
         sound = file.add_stream("mp3" if path.suffix == ".avi" else "aac", 48000, layout="mono")
         for frame in frames:
             file.mux(
@@ -132,8 +133,14 @@ def contents_of(path):
         sound = [bytes(packet) for packet in file.demux(audio=0)]
     with av.open(path) as file:
         frames, rate = list(file.decode(video=0)), file.streams.video[0].guessed_rate
+        aspect = file.streams.video[0].display_aspect_ratio
         planes = np.array([frame.to_ndarray() for frame in frames])
-        return planes, (sound, rate, [(f.time, f.rotation, f.format.name) for f in frames])
+        return planes, (
+            sound,
+            rate,
+            str(aspect),
+            [(f.time, f.rotation, f.format.name) for f in frames],
+        )
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "mkv", "mov"])

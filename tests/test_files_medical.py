@@ -30,6 +30,7 @@ def test_a_folder_is_one_volume_in_the_order_of_its_positions(series):
     assert image.axes == "ZYX"
     assert image.spacing == {"Z": (2.5, "mm"), "Y": (0.5, "mm"), "X": (0.25, "mm")}
     np.testing.assert_allclose(image.pixels, VOLUME - 1024, atol=1)
+    assert len(records("denoise", series, *FAST)) == 4  # each alone, with its result beside it
     output = denoised(series, "--stack")
     assert output == series.with_name("ct_denoised.tif")
     assert_cleaned(tifffile.imread(output), np.float32(VOLUME - 1024), CLEAN - 1024)

@@ -13,6 +13,7 @@ import fastlr
 from fastlr.io import chunks
 from fastlr.io.atomic import staged
 from tests.command import FAST, assert_cleaned, denoised, noisy, records, refusal, scene
+from tests.dicom import write_dicom
 
 STACK = np.arange(3 * 2 * 20 * 24, dtype=np.uint16).reshape(3, 2, 20, 24)
 SPACING = {"Z": (2.0, "µm"), "Y": (0.5, "µm"), "X": (0.25, "µm")}
@@ -160,3 +161,15 @@ def test_numbered_slices_are_one_stack_on_request(tmp_path):
     assert "day2_z12.png: it is 20×32" in refusal(folder, "--stack", "--overwrite")
     Image.fromarray(source[0]).save(folder / "day3_z8.png")
     assert "count more than one thing" in refusal(folder, "--stack", "--overwrite")
+
+
+def test_values_that_outgrow_their_file_are_kept_or_their_loss_is_said(tmp_path):
+    (tmp_path / "a.pgm").write_bytes(b"P5 2 1 100 \1\x64")
+    image = fastlr.io.read(tmp_path / "a.pgm")
+    fastlr.io.write(tmp_path / "b.pgm", replace(image, pixels=2 * image.pixels))
+    assert fastlr.io.read(tmp_path / "b.pgm").pixels.tolist() == [[2, 200]]
+    write_dicom(tmp_path / "a.dcm", STACK[0, 0])
+    image = fastlr.io.read(tmp_path / "a.dcm")
+    with pytest.warns(UserWarning) as caught:
+        fastlr.io.write(tmp_path / "b.dcm", replace(image, pixels=1000 * image.pixels))
+    assert "clipped" in str(caught[0].message)

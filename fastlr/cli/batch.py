@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from fastlr.cli.destinations import Job, names_a_file, plan, without_results
-from fastlr.cli.report import Report, notes_from
+from fastlr.cli.report import Report, notes_from, tell
 from fastlr.cli.sources import Sources
 from fastlr.io.atomic import staged
 from fastlr.io.conversion import companion_suffix, fitted, lossless_suffix, retyped
@@ -50,11 +50,7 @@ class Batch:
     def run(self, work: Work, report: Report) -> None:
         if self.overwrite and self.resume:
             raise click.UsageError("--overwrite and --resume contradict each other: pass one")
-        wants_volume = self.format == "dcm" or names_a_file(self.output)
-        stack = self.sources.stack or (
-            wants_volume and all(map(is_dicom_series, self.sources.inputs))
-        )
-        inputs = replace(self.sources, stack=stack).find(self.ending)
+        inputs = replace(self.sources, stack=self._takes_stacks()).find(self.ending)
         if self.resume:
             inputs = without_results(inputs, self.ending)
         suffix = self.format and f".{self.format}"
@@ -69,6 +65,15 @@ class Batch:
                 record = {"input": job.source, **record}
                 report.result(f"{job.source}: {line}", record, [*notes, *notes_from(caught)])
         report.finish(len(jobs))
+
+    def _takes_stacks(self) -> bool:
+        """A DICOM series is one volume also if the result is to be DICOM, or a single file."""
+        if self.sources.stack or not all(map(is_dicom_series, self.sources.inputs)):
+            return self.sources.stack
+        if self.format == "dcm" or names_a_file(self.output):
+            return True
+        tell("These are the slices of a DICOM series: pass --stack to take them as one volume.")
+        return False
 
     def _run_one(
         self, job: Job, label: str, work: Work, guard: Guard

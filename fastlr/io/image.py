@@ -191,7 +191,10 @@ def _described(image: Any) -> Picture:
     picture = _like(image._source, shape, dtype, image.axes, tags)
     if picture.nodata is None and np.ma.is_masked(pixels) and picture.details is None:
         picture = replace(picture, nodata=_unused_value(pixels))
-    return replace(picture, read=read_slab)
+    picture = replace(picture, read=read_slab)
+    if picture.peak is not None and any(slab.max() > picture.peak for slab in picture.slabs()):
+        return replace(picture, peak=None)
+    return picture
 
 
 def _like(
@@ -206,10 +209,10 @@ def _like(
     if old.details is not None or old.develop:
         source.check_open()
     picture = old if dtype == old.dtype else retyped(old, dtype.name)
-    if shape == old.shape and (picture := with_axes(picture, axes)).tags == tags:
-        return picture
-    if shape == old.shape and axes != old.axes and tags == old.tags:
-        return picture
+    if shape == old.shape:
+        picture = with_axes(picture, axes)
+        if tags in (picture.tags, old.tags):
+            return picture
     if channels != old.length("S"):
         return replace(
             plain, nodata=picture.nodata, files=old.files, native=old.native, unkept=old.unkept

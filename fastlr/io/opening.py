@@ -50,10 +50,10 @@ def open_picture(
 
 
 def is_dicom_series(folder: Path) -> bool:
-    """Whether the images in a folder are the slices of one DICOM volume."""
+    """Whether the DICOM files in a folder are the slices of one DICOM volume."""
     try:
-        paths = _images_in(folder)
-        return len(paths) > 1 and _is_dicom(paths) and bool(_dicom_slices(paths, None))
+        paths = _dicom_among(_images_in(folder))
+        return len(paths) > 1 and bool(_dicom_slices(paths, None))
     except (ValueError, OSError):
         return False
 
@@ -86,7 +86,12 @@ def _open_folder(folder: Path, select: str | None) -> contextlib.AbstractContext
     paths = _images_in(folder)
     if not paths:
         raise ValueError("it is a folder without images")
-    slices = (_dicom_slices if _is_dicom(paths) else numbered_slices)(paths, select)
+    if not (dicom := _dicom_among(paths)):
+        return stacked(numbered_slices(paths, select), _open_file)
+    slices = _dicom_slices(dicom, select)
+    if len(dicom) < len(paths):
+        note = f"{len(paths) - len(dicom)} image(s) that are not DICOM are not in the stack"
+        slices = replace(slices, notes=(*slices.notes, note))
     return stacked(slices, _open_file)
 
 
@@ -94,8 +99,8 @@ def _images_in(folder: Path) -> list[Path]:
     return [p for p in sorted(folder.iterdir()) if not p.name.startswith(".") and is_image(p)]
 
 
-def _is_dicom(paths: list[Path]) -> bool:
-    return all(format_of(path) is DICOM for path in paths)
+def _dicom_among(paths: list[Path]) -> list[Path]:
+    return [path for path in paths if format_of(path) is DICOM]
 
 
 def _dicom_slices(paths: list[Path], select: str | None) -> Slices:

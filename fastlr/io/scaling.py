@@ -5,7 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from fastlr.common.errors import warn
 from fastlr.io.picture import Array, marked
+
+_OVERSHOOT = 0.05  # of the range: what denoising may add at an edge, and is clipped in silence
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,11 @@ class Scaling:
         if self.stored.kind != "f":
             limits = np.iinfo(self.stored)
             spare = limits.bits - (self.bits or limits.bits)
-            stored = stored.clip(limits.min >> spare, limits.max >> spare)
+            low, high = limits.min >> spare, limits.max >> spare
+            margin, known = _OVERSHOOT * (high - low), stored[~missing]
+            if known.size and (known.min() < low - margin or known.max() > high + margin):
+                warn("values far outside the range of the file's stored integers were clipped")
+            stored = stored.clip(low, high)
         stored = stored.astype(self.stored, copy=False)
         return stored if self.blank is None else marked(stored, missing, self.blank)
 

@@ -1,6 +1,7 @@
 """HEIC, through pi-heif, which only decodes and so holds no GPL code."""
 
 import contextlib
+import struct
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -23,6 +24,7 @@ _EXTRAS = {
 
 @contextlib.contextmanager
 def read(path: Path, select: str | None) -> Iterator[Picture]:
+    _check_complete(path)
     file = pi_heif.open_heif(path, convert_hdr_to_8bit=False)  # 10 and 12 bits are widened to 16
     mode, (width, height) = file.mode.partition(";")[0], file.size
     channels = Image.getmodebands(mode)
@@ -36,3 +38,15 @@ def read(path: Path, select: str | None) -> Iterator[Picture]:
         tags=without_orientation(tags_from(file.info)),  # libheif has turned the pixels
         unkept=(*unkept, *["the other images"] * (len(file) > 1)),
     )
+
+
+def _check_complete(path: Path) -> None:
+    """libheif leaves the tiles blank that a file lacks, so its boxes must end where it does."""
+    with path.open("rb") as file:
+        position, size = 0, file.seek(0, 2)
+        while position + 8 <= size:
+            file.seek(position)
+            length, kind, long_length = struct.unpack(">I4sQ", file.read(16).ljust(16))
+            position += max((long_length if length == 1 else length) or size - position, 8)
+            if position > size and kind in (b"mdat", b"meta"):  # phones append other data
+                raise ValueError("the file is cut short")

@@ -105,7 +105,7 @@ RAW = Format("camera raw", "raw", extra="raw", result=".tif", input_suffixes=(
     ".iiq .erf .mef .mos .rwl"))
 VIDEO = Format("video", "video", ".mkv .mp4 .m4v .mov .avi .webm",
                rb"RIFF....AVI |\x1a\x45\xdf\xa3|....ftyp(isom|mp4|qt)",
-               ".mpg .mpeg .mts .m2ts .wmv .y4m", "video", _WORDS, needs_original=True)
+               ".mpg .mpeg .mts .m2ts .y4m", "video", _WORDS, needs_original=True)
 
 # DICOM is first because its preamble may be a TIFF header.
 FORMATS = (DICOM, PNG, JPEG, BMP, WEBP, AVIF, HEIC, NETPBM, TIFF, FITS, NPY, MAT, ZARR, HDF5, ND2,

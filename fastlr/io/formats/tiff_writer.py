@@ -119,7 +119,7 @@ def _has_samples(axes: str) -> bool:
 
 
 def _sample_options(picture: Picture, axes: str) -> dict[str, Any]:
-    """How the channels are stored. `axes` are the file's, whatever --channel-axis said."""
+    """How the channels are stored. `axes` are the file's, whatever the user said."""
     if not _has_samples(axes) or picture.length("S") == 1:
         return {"photometric": _PHOTOMETRIC[picture.colour]}
     channels = picture.length("S")

@@ -136,7 +136,8 @@ def _frame_times(container: Any, stream: Any) -> list[int]:
             raise ValueError("the file is cut short or damaged")
         end = max(end, _seconds(packet) + float((packet.duration or 0) * packet.time_base))
         if packet.stream is stream and not packet.is_discard:
-            times.append(packet.pts)
+            # AVI has no times of display, and FFmpeg's guesses begin a frame or two late.
+            times.append(packet.dts if container.format.name == "avi" else packet.pts)
     missing = (container.duration or 0) / av.time_base - end
     if missing > _MOST_MISSING_SECONDS + 1 / float(_rate(stream)):
         raise ValueError("the file is cut short")
@@ -157,7 +158,8 @@ def _stream_like(result: Any, old: Any, first: Any, suffix: str) -> Any:
     is_lossless = (codec.lossless and not codec.lossy) or first.format.name.startswith("gray1")
     name = "ffv1" if is_lossless and suffix in (".mkv", ".avi") else "libx264"
     name = "libvpx-vp9" if suffix == ".webm" else name
-    stream = result.add_stream(name, _rate(old), _ENCODERS[name])
+    in_order = {"bf": "0"} if suffix == ".avi" else {}  # AVI has no times for reordered frames
+    stream = result.add_stream(name, _rate(old), _ENCODERS[name] | in_order)
     context = stream.codec_context
     context.width, context.height = first.width, first.height
     is_deep, is_odd = first.format.components[0].bits > 8, first.width % 2 or first.height % 2
@@ -175,7 +177,7 @@ def _stream_like(result: Any, old: Any, first: Any, suffix: str) -> Any:
     elif first.format.name.startswith("gray"):
         context.color_range = first.color_range or 2  # full
     if old.sample_aspect_ratio:
-        stream.sample_aspect_ratio = context.sample_aspect_ratio = old.sample_aspect_ratio
+        context.sample_aspect_ratio = old.sample_aspect_ratio
     if (matrix := first.side_data.get("DISPLAYMATRIX")) is not None:
         stream.set_display_matrix(np.frombuffer(matrix, np.int32).tolist())
     stream.metadata.update({k: v for k, v in old.metadata.items() if k.lower() != "encoder"})
@@ -186,7 +188,9 @@ def _copy_of(result: Any, sound: Any, path: Path) -> Any:
     try:
         copy = result.add_stream_from_template(sound)
     except ValueError as error:
-        raise ValueError(f"{path.name} cannot hold its sound: write a .mkv instead") from error
+        raise ValueError(
+            f"{path.name} cannot hold its {sound.name} sound: try .mkv or .mov"
+        ) from error
     copy.metadata.update(sound.metadata)
     return copy
 
