@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -21,20 +22,50 @@ def bm3dcpu(noisy: Picture, sigma: float, step: int = 4, search: int = 9) -> Pic
     """The AVX2 BM3D for VapourSynth, which gives a frame one thread."""
     import vapoursynth as vs
 
-    height, width = noisy.shape
-
-    def fill(n: int, f: vs.VideoFrame) -> vs.VideoFrame:
-        frame = f.copy()
-        np.multiply(noisy, 1 / 255, out=np.asarray(frame[0]), casting="same_kind")
-        return frame
-
-    blank = vs.core.std.BlankClip(width=width, height=height, format=vs.GRAYS, length=1)
-    clip = vs.core.std.ModifyFrame(blank, blank, fill)
+    clip = _clip_of(noisy[None] / 255)
     options = {"block_step": step, "bm_range": search}
     # These multiples of sigma are where it does best; the true sigma costs it about 2 dB.
     basic = vs.core.bm3dcpu.BM3D(clip, sigma=1.5 * sigma, **options)
     final = vs.core.bm3dcpu.BM3D(clip, ref=basic, sigma=1.2 * sigma, **options)
     return np.asarray(final.get_frame(0)[0]) * 255
+
+
+def vbm3d(noisy: Picture, sigma: float, threads: int = 0) -> Picture:
+    """V-BM3D from the same plugin, for (frames, rows, columns). 0 threads means all."""
+    import vapoursynth as vs
+
+    vs.core.num_threads = threads
+    radius, plugin = 4, vs.core.bm3dcpu
+    # The plugin repeats the end frames, which harms them. Frames that match nothing do not.
+    frames = np.pad(noisy / 255, [(radius, radius), (0, 0), (0, 0)], constant_values=10)
+    clip, estimate = _clip_of(frames.astype(np.float32)), None
+    options = {"radius": radius, "block_step": 2, "bm_range": 1, "ps_num": 2, "ps_range": 3}
+    for factor in (1.55, 1.3):  # the multiples of sigma at which its two stages do best
+        sums = plugin.BM3D(clip, ref=estimate, sigma=factor * sigma, **options)
+        estimate = plugin.VAggregate(sums, clip, planes=[0])
+    return np.array([np.array(frame[0]) for frame in estimate[radius:-radius].frames()]) * 255
+
+
+def _clip_of(frames: Picture) -> Any:
+    import vapoursynth as vs
+
+    def fill(n: int, f: vs.VideoFrame) -> vs.VideoFrame:
+        frame = f.copy()
+        np.asarray(frame[0])[:] = frames[n]
+        return frame
+
+    length, height, width = frames.shape
+    blank = vs.core.std.BlankClip(width=width, height=height, format=vs.GRAYS, length=length)
+    return vs.core.std.ModifyFrame(blank, blank, fill)
+
+
+def pip_bm4d(noisy: Picture, sigma: float, threads: int = 0) -> Picture:
+    """The authors' BM4D, for non-commercial use only. 0 threads means all."""
+    import bm4d
+
+    profile = bm4d.BM4DProfile()
+    profile.num_threads = threads
+    return bm4d.bm4d(noisy, sigma, profile)
 
 
 def opencv_nl_means(noisy: Picture, sigma: float, threads: int = 0) -> Picture:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from fastlr.api.inputs import Impulses, Sigma, checked_inputs, is_lazy
+from fastlr.api.joint_axis import JointAxis, checked_joint
 from fastlr.api.labelled import relabelled, unlabelled
 from fastlr.common.arrays import as_frames, is_masked, result_dtype
 from fastlr.common.progress import progress_bar
@@ -14,9 +15,7 @@ from fastlr.kernels.simd.parallel import thread_count
 from fastlr.methods.choice import choose
 from fastlr.methods.scene import Run
 from fastlr.pipeline.memory import fill_whole
-from fastlr.pipeline.plan import Plan
 from fastlr.pipeline.restoration import Treatment
-from fastlr.pipeline.window import Window
 
 
 def denoise(
@@ -32,6 +31,7 @@ def denoise(
     workers: int | None = None,
     progress: bool | Callable[[float], None] = False,
     config: Any = None,
+    joint_axis: JointAxis = "auto",
     strength: float = 1.0,
     grain: float = 0.0,
 ) -> Any:
@@ -65,6 +65,10 @@ def denoise(
         True shows a bar. A callable is told each share of the work that is done; they sum to 1.
     config : optional
         The method's parameters, such as `OscConfig`.
+    joint_axis : "auto", int or None
+        The axis of frames whose neighbours are denoised together, as in a video, time-lapse or
+        volume. For a DataArray, also the name of a dimension. "auto" takes the one along which
+        they share most content, if any. None treats each frame alone.
     strength : float
         Multiplies the noise, estimated or given: above 1 smooths more. From 0 to 100.
     grain : float
@@ -84,20 +88,20 @@ def denoise(
     chosen, threads = choose(method, preset, config), thread_count(workers)
     pixels, sigma, mask, axis = unlabelled(image, sigma, mask, channel_axis)
     layers, hints = checked_inputs(pixels, sigma, impulses, mask, axis, is_lazy(pixels))
-    treatment = Treatment(chosen, result_dtype(layers.values.dtype, dtype), strength, grain)
+    dtype, margin = result_dtype(layers.values.dtype, dtype), chosen.algorithm.margin
+    treatment = Treatment(chosen, dtype, strength, grain, hints.impulses)
+    joint = checked_joint(image, chosen.checked_joint_axis(joint_axis), axis)
     if is_lazy(pixels):
         from fastlr.pipeline.lazy import filled
 
-        plan = Plan.of(layers.values.shape, chosen.algorithm.margin)
-        frames = filled(layers, plan, hints, treatment, treatment.dtype)
+        frames = filled(layers, hints, joint, margin, treatment, treatment.dtype)
         result = frames[..., 0, :, :] if axis is None else np.moveaxis(frames, -3, axis)
         return relabelled(result.rechunk(pixels.chunks), image)
 
     result = np.empty(np.shape(pixels), treatment.dtype)
-    window = Window.whole(layers, chosen.algorithm.margin)
     with progress_bar("denoising", bool(progress) and not callable(progress)) as shown:
         run = Run(threads, progress if callable(progress) else shown)
-        fill_whole(as_frames(result, axis), window, hints, treatment, run)
+        fill_whole(as_frames(result, axis), layers, hints, joint, margin, treatment, run)
     if is_masked(pixels):
         hidden = np.ma.getmaskarray(pixels).copy()
         np.copyto(result, pixels.data, "unsafe", where=hidden)

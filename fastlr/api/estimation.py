@@ -1,9 +1,12 @@
 """Asking what noise and which impulses an image has."""
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastlr.api.inputs import Impulses, Sigma, checked_inputs
+from fastlr.api.joint_axis import JointAxis, checked_joint
 from fastlr.api.labelled import unlabelled
 from fastlr.common.arrays import as_frames
 from fastlr.kernels.simd.parallel import thread_count
@@ -23,6 +26,7 @@ def estimate_noise(
     sigma: Sigma = None,
     impulses: Impulses = "auto",
     mask: ArrayLike | None = None,
+    joint_axis: JointAxis = "auto",
 ) -> NoiseModel:
     """Find the noise of an image or a stack.
 
@@ -31,7 +35,7 @@ def estimate_noise(
 
     Parameters
     ----------
-    image, channel_axis, impulses, mask
+    image, channel_axis, impulses, mask, joint_axis
         As for `denoise`.
     sigma : float or sequence of float, optional
         A known level of white noise. Only impulses, clipping and colour are then estimated.
@@ -48,10 +52,10 @@ def estimate_noise(
     >>> round(estimate_noise(image).sigma)
     5
     """
-    image, sigma, mask, axis = unlabelled(image, sigma, mask, channel_axis)
-    layers, hints = checked_inputs(image, sigma, impulses, mask, axis, lazily=False)
-    window = Window.whole(layers)
-    return resolve(window.plan, window.block, hints, Run(thread_count(None)))
+    pixels, sigma, mask, axis = unlabelled(image, sigma, mask, channel_axis)
+    layers, hints = checked_inputs(pixels, sigma, impulses, mask, axis, lazily=False)
+    window, joint = Window.whole(layers), checked_joint(image, joint_axis, axis)
+    return resolve(window.plan, window.block, hints, joint, Run(thread_count(None))).noise
 
 
 def find_impulses(
@@ -61,6 +65,7 @@ def find_impulses(
     impulses: Impulses = "auto",
     mask: ArrayLike | None = None,
     channel_axis: int | str | None = None,
+    joint_axis: JointAxis = "auto",
 ) -> NDArray[np.bool_]:
     """The pixels that `denoise` replaces as impulses, given the same arguments.
 
@@ -69,8 +74,9 @@ def find_impulses(
     ndarray of bool
         In the image's shape. Pixels that are NaN or under `mask` are False.
     """
-    image, sigma, mask, axis = unlabelled(image, sigma, mask, channel_axis)
-    layers, hints = checked_inputs(image, sigma, impulses, mask, axis, lazily=False)
-    found, window = np.empty(np.shape(image), bool), Window.whole(layers, MARGIN)
-    fill_whole(as_frames(found, axis), window, hints, block_impulses, Run(thread_count(None)))
+    pixels, sigma, mask, axis = unlabelled(image, sigma, mask, channel_axis)
+    layers, hints = checked_inputs(pixels, sigma, impulses, mask, axis, lazily=False)
+    found, joint = np.empty(np.shape(image), bool), checked_joint(image, joint_axis, axis)
+    work, run = partial(block_impulses, impulses=hints.impulses), Run(thread_count(None))
+    fill_whole(as_frames(found, axis), layers, hints, joint, MARGIN, work, run)
     return found

@@ -85,6 +85,7 @@ def denoise(
     noise: Path | None,
     impulses: bool | str,
     mask: Path | None,
+    joint_axis: int | str | None,
     strength: float,
     grain: float,
     method: str,
@@ -108,6 +109,7 @@ def denoise(
     """
     from fastlr.cli.batch import Batch, Task
     from fastlr.cli.companions import write_with_companions
+    from fastlr.cli.joint_axis import describe_joint
     from fastlr.cli.known_noise import KnownNoise, read_noise
     from fastlr.cli.sources import Sources, read_mask
     from fastlr.kernels.simd.parallel import thread_count
@@ -116,19 +118,23 @@ def denoise(
 
     if noise and (sigma or impulses != "auto"):
         raise click.UsageError("--noise already gives --sigma and --impulses: pass it alone")
-    known = KnownNoise(read_mask(mask), impulses, sigma, read_noise(noise) if noise else None)
-    chosen = _method(method, preset, model, settings)
+    chosen, models = _method(method, preset, model, settings), read_noise(noise) if noise else None
+    joint_axis = chosen.checked_joint_axis(joint_axis)
+    known = KnownNoise(read_mask(mask), impulses, sigma, models, joint_axis)
+    has_impulses = impulses if isinstance(impulses, bool) else None
 
     def work(task: Task) -> tuple[str, dict[str, Any]]:
-        treatment = Treatment(chosen, task.result.dtype, strength, grain)
+        treatment = Treatment(chosen, task.result.dtype, strength, grain, has_impulses)
         with progress_bar(printable(task.label), progress, delay=_PATIENCE, leave=False) as advance:
             run = Run(thread_count(workers), advance)
-            stream, models = known.resolve(task.source, run)
-            slabs, masks = stream.denoised(models, treatment, run), stream.impulse_masks(models)
+            stream, found = known.resolve(task.source, run)
+            slabs = stream.denoised(found, treatment, run)
+            masks = stream.impulse_masks(found, has_impulses)
             write_with_companions(
                 task.path, task.result, slabs, task.companions, task.source, masks
             )
-        return describe_noise(models)
+        (words, record), (more, axis) = describe_noise(found.noise), describe_joint(stream, found)
+        return words + more, record | axis
 
     wanted = {"removed": removed, "impulses": impulse_mask, "preview": preview}
     batch = Batch(

@@ -14,7 +14,14 @@ from fastlr.common.compiling import announcing_compilation
 @options.inputs
 @options.noise_hints
 @options.as_json
-def estimate(*, impulses: bool | str, mask: Path | None, as_json: bool, **inputs: Any) -> None:
+def estimate(
+    *,
+    impulses: bool | str,
+    mask: Path | None,
+    joint_axis: int | str | None,
+    as_json: bool,
+    **inputs: Any,
+) -> None:
     """Say what noise each image has, in its own units.
 
     \b
@@ -28,11 +35,14 @@ def estimate(*, impulses: bool | str, mask: Path | None, as_json: bool, **inputs
     from fastlr.methods.scene import Run
 
     sources, report = Sources(**inputs), Report(as_json)
-    known, run = KnownNoise(read_mask(mask), impulses), Run(thread_count(None))
+    known, run = (
+        KnownNoise(read_mask(mask), impulses, joint_axis=joint_axis),
+        Run(thread_count(None)),
+    )
     paths = sources.find().images
     with announcing_compilation():
         for path in paths:
             with report.attempt(path) as caught, sources.open(path) as picture:
-                words, record = describe_noise(known.resolve(picture, run)[1])
+                words, record = describe_noise(known.resolve(picture, run)[1].noise)
                 report.result(f"{path}: {words}", {"input": path, **record}, notes_from(caught))
     report.finish(len(paths))

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fastlr.cli.joint_axis import joint_for
 from fastlr.common.errors import ParameterError
 from fastlr.io.picture import Array, Picture, describe_shape
 from fastlr.methods.scene import Run
 from fastlr.noise.hints import Hints
 from fastlr.noise.model import NoiseModel
-from fastlr.pipeline.streaming import Stream
+from fastlr.pipeline.streaming import Findings, Stream
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,9 @@ class KnownNoise:
     impulses: bool | str = "auto"
     levels: Sequence[float] | None = None
     models: Sequence[NoiseModel] | None = None
+    joint_axis: int | str | None = "auto"
 
-    def resolve(self, picture: Picture, run: Run) -> tuple[Stream, list[NoiseModel]]:
+    def resolve(self, picture: Picture, run: Run) -> tuple[Stream, Findings]:
         """The picture for the pipeline, and the noise that applies to it."""
         frame = picture.length("Y"), picture.length("X")
         if self.bad is not None and self.bad.shape != frame:
@@ -32,7 +34,7 @@ class KnownNoise:
         stream = Stream(picture, self.bad)
         sigmas = self._sigmas(picture.length("C"), stream.channels)
         hints = [Hints.of(sigma, self.impulses, stream.channels) for sigma in sigmas]
-        return stream, stream.noise(hints, run)
+        return stream, stream.resolve(hints, joint_for(stream, self.joint_axis), run)
 
     def _sigmas(self, positions: int, channels: int) -> Sequence[Any]:
         total = positions * channels

@@ -58,6 +58,12 @@ def _impulses(context: click.Context, option: click.Parameter, value: str) -> bo
     return {"yes": True, "no": False}.get(value, value)
 
 
+def _joint_axis(context: click.Context, option: click.Parameter, value: str) -> int | str | None:
+    if value.removeprefix("-").isdecimal():
+        return int(value)
+    return {"none": None, "auto": "auto"}.get(value.lower(), value)
+
+
 def _output(context: click.Context, option: click.Parameter, value: str | None) -> Path | None:
     """A trailing slash says folder, even if the name has a dot."""
     if value and value.endswith(("/", "\\")) and not value[:-1].lower().endswith(".zarr"):
@@ -122,6 +128,15 @@ noise_hints = together(
         "--mask",
         type=EXISTING,
         help="An image of one frame's size, not zero on bad pixels, which are filled in.",
+    ),
+    click.option(
+        "--joint-axis",
+        default="auto",
+        show_default=True,
+        metavar="AXIS",
+        callback=_joint_axis,
+        help="The axis whose neighbouring frames are used together: its name in the file, such "
+        "as T or Z, its number, or none.",
     ),
 )
 data_range = click.option(

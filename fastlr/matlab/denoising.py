@@ -30,6 +30,7 @@ _OPTIONS = {
     "Impulses": "impulses",
     "Mask": "mask",
     "ChannelAxis": "channel_axis",
+    "JointAxis": "joint_axis",
     "Class": "dtype",
     "Strength": "strength",
     "Grain": "grain",
@@ -52,9 +53,10 @@ def fastlr_denoise(image: ArrayLike, *pairs: Any, nargout: int = 1, **keywords: 
         ``Sigma`` (in the image's units, or the noise that another call returned), ``Method``,
         ``Preset``, ``Impulses``, ``Mask``, ``Strength``, ``Grain``, ``Workers`` and ``Progress``,
         as in `fastlr.denoise`.
-        ``ChannelAxis`` counts from 1, and 0 makes every plane a frame. ``Class`` is the result's,
-        such as ``"double"``. ``Model`` is a model file or comes from `osc_train`. ``Config`` is a
-        struct with any fields of the method's config.
+        ``ChannelAxis`` counts from 1, and 0 makes every plane a frame. ``JointAxis`` is
+        ``"auto"``, an axis of frames counted from 1, or 0 for each frame alone. ``Class`` is the
+        result's, such as ``"double"``. ``Model`` is a model file or comes from `osc_train`.
+        ``Config`` is a struct with any fields of the method's config.
     nargout : {1, 2}
         2 also returns the noise that was found, as a struct.
     """
@@ -67,10 +69,13 @@ def fastlr_denoise(image: ArrayLike, *pairs: Any, nargout: int = 1, **keywords: 
     impulses = impulses if isinstance(impulses, str) else flag(impulses, "Impulses")
     denoised, models = [], []
     with naming(_OPTIONS):
-        chosen = _chosen_method(given) | _run_options(given)
+        chosen, method = _chosen_method(given)
+        chosen |= _run_options(given)
+        joint_axis = method.checked_joint_axis(_joint_axis(image.ndim, axis, given))
         for cut, sigma in zip(cuts, _sigmas(given.get("Sigma"), len(cuts)), strict=True):
             hints: dict[str, Any] = {"impulses": impulses, "channel_axis": -3}
             hints["mask"] = None if mask is None else mask[cut]
+            hints["joint_axis"] = joint_axis
             if nargout != 1:
                 models.append(fastlr.estimate_noise(stack[cut], sigma=sigma, **hints))
                 sigma = models[-1]
@@ -88,6 +93,21 @@ def _channel_axis(shape: tuple[int, ...], given: Struct) -> tuple[int | None, bo
     if axis in (1, 2):
         raise ValueError("axes 1 and 2 are the image: ChannelAxis must be 3 or more, or 0 for none")
     return (axis - 1 if axis else None), False
+
+
+def _joint_axis(dimensions: int, channel_axis: int | None, given: Struct) -> int | str | None:
+    """The library's `joint_axis`, for the array that `as_stack` gives."""
+    value = given.get("JointAxis", "auto")
+    if isinstance(value, str) and value == "auto":
+        return value
+    axis = integer(value, "JointAxis", 0, max(dimensions, 3)) - 1
+    frames = [each for each in range(2, dimensions) if each != channel_axis]
+    if axis >= 0 and axis not in frames:
+        raise ValueError(
+            f"JointAxis must be 'auto', 0 or an axis of frames, and axis {axis + 1} is none. "
+            "ChannelAxis 0 makes every plane a frame"
+        )
+    return frames.index(axis) if axis >= 0 else None
 
 
 def _mask(mask: Any, shape: tuple[int, ...], axis: int | None) -> NDArray[np.bool_] | None:
@@ -119,7 +139,7 @@ def _sigmas(sigma: Any, count: int) -> list[Any]:
     return each * (count // len(each))
 
 
-def _chosen_method(given: Struct) -> dict[str, Any]:
+def _chosen_method(given: Struct) -> tuple[dict[str, Any], Any]:
     from fastlr.methods.choice import choose_with_model, settable_fields, with_fields
 
     name, model = given.get("Method", "osc"), as_model(given.Model) if "Model" in given else None
@@ -129,7 +149,8 @@ def _chosen_method(given: Struct) -> dict[str, Any]:
         field: flag(value, f"Config.{field}") if isinstance(defaults[field], bool) else value
         for field, value in fields(given.get("Config"), "Config", defaults).items()
     }
-    return {"method": name, "preset": method.preset, "config": with_fields(method, changes).config}
+    method = with_fields(method, changes)
+    return {"method": name, "preset": method.preset, "config": method.config}, method
 
 
 def _run_options(given: Struct) -> dict[str, Any]:

@@ -26,5 +26,5 @@ def from_stack(
 
 def denoise_planes(image: NDArray[Any], sigma: float, **options: Any) -> NDArray[Any]:
     """`fastlr.denoise` on each plane, as a grey image."""
-    stack = fastlr.denoise(as_stack(image), sigma, channel_axis=-3, **options)
+    stack = fastlr.denoise(as_stack(image), sigma, channel_axis=-3, joint_axis=None, **options)
     return from_stack(stack, image.shape)

@@ -8,9 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlr.common.errors import ParameterError
 from fastlr.methods.scene import Run, Scene
 
 _SMALLEST_SIDE = 32
+
+
+def always(config: Any) -> bool:
+    return True
+
+
+def never(config: Any) -> bool:
+    return False
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,9 @@ class Algorithm:
         The context, in pixels, that a region of a larger image needs.
     joins_channels
         Whether it takes related channels together. Otherwise its scenes have one channel.
+    joins_frames
+        Tells from a config whether it takes neighbouring frames together. Otherwise its scenes
+        have one frame.
     expects_plain_noise
         Whether it is an algorithm as printed, for white noise of one level. It then gets no
         transform, no coarser scale and no correction of its result.
@@ -36,6 +48,7 @@ class Algorithm:
     config_class: type
     margin: int
     joins_channels: bool = False
+    joins_frames: Callable[[Any], bool] = never
     expects_plain_noise: bool = False
 
 
@@ -46,6 +59,17 @@ class Method:
     algorithm: Algorithm
     preset: str
     config: Any
+
+    def checked_joint_axis(self, joint_axis: int | str | None) -> int | str | None:
+        """A user's `joint_axis`, of which "auto" is None if the method takes single frames."""
+        if self.algorithm.joins_frames(self.config):
+            return joint_axis
+        if joint_axis is None or (isinstance(joint_axis, str) and joint_axis == "auto"):
+            return None
+        raise ParameterError(
+            "{joint_axis} needs a method that joins frames. The published forms treat each frame "
+            "alone, and so does a model that was not trained on stacks"
+        )
 
     def restore(self, scene: Scene, run: Run) -> NDArray[np.float32]:
         """Return new planes without noise and with the missing pixels filled in."""
@@ -62,6 +86,8 @@ class Method:
         frames, channels = ([slice(i, i + 1) for i in range(n)] for n in scene.planes.shape[:2])
         if self.algorithm.joins_channels and scene.mixing is not None:
             channels = [slice(None)]
+        if self.algorithm.joins_frames(self.config):
+            frames = [slice(None)]
         return list(itertools.product(frames, channels))
 
     def _restore_part(self, scene: Scene, run: Run) -> NDArray[np.float32]:

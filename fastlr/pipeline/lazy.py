@@ -3,6 +3,7 @@
 import bisect
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,40 +11,82 @@ import dask
 import dask.array as da
 import numpy as np
 from dask.array.overlap import overlap
+from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from numpy.typing import NDArray
 
 from fastlr.methods.scene import Run
 from fastlr.noise.hints import Hints
 from fastlr.noise.model import NoiseModel
+from fastlr.pipeline.joining import Comparison, Joint, Pairs, boxes_to_compare, compare
 from fastlr.pipeline.memory import Work, fill
-from fastlr.pipeline.plan import Box, Cuts, Plan
+from fastlr.pipeline.plan import Box, Cuts, Plan, array_index
 from fastlr.pipeline.resolve import Shared, shared_noise, with_own_frames
 from fastlr.pipeline.sampler import Piece, boxes_to_sample, piece_of
-from fastlr.pipeline.window import Layers, Window
+from fastlr.pipeline.window import Block, Layers, Window
 
 Edges = list[list[int]]  # of the chunks, along each of a plan's axes
 Request = tuple[int, int, Box]  # a frame's place among the lists, the boxes in its list, and one
 
 
-def filled(layers: Layers, plan: Plan, hints: Hints, work: Work, dtype: np.dtype[Any]) -> Any:
-    """A lazy array of what `work` makes of lazy `layers`, in chunks of its own choosing."""
+def filled(
+    layers: Layers, hints: Hints, joint: Joint, margin: int, work: Work, dtype: np.dtype[Any]
+) -> Any:
+    """A lazy array of what `work` makes of lazy `layers`, in their chunks.
+
+    The joint axis is found only when it is computed. So there are tasks for each axis that it may
+    be, and those for the others do nothing.
+    """
+    plan = Plan.of(layers.values.shape, margin)
+    models, comparison = _models(layers, plan, hints, joint)
+    results = {}
+    for axis in joint.axes if joint.axes and joint.is_chosen else (None, *joint.axes):
+        plan = Plan.of(layers.values.shape, margin, axis)
+        chunked, edges = _in_whole_regions(layers, plan)
+        chunks = chunked.values.chunks
+        results[axis] = da.map_blocks(
+            _fill_chunk,
+            *layers.each(partial(_with_halos, plan=plan, edges=edges, chunks=chunks)),
+            _by_chunk(models, plan, edges, comparison),
+            comparison,
+            # So that a trained model travels once, not with each task.
+            dask.delayed((axis, plan, edges, work, dtype), traverse=False),
+            chunks=chunks,
+            meta=np.empty((0,) * len(chunks), dtype),
+        ).rechunk(layers.values.chunks)
+    first, *others = results.values()
+    if not others:
+        return first
+    return da.map_blocks(partial(_chosen, list(results)), comparison, first, *others, meta=first)
+
+
+def _with_halos(layer: Any, plan: Plan, edges: Edges, chunks: tuple[tuple[int, ...], ...]) -> Any:
+    """A layer in `chunks` with their halos, which read no more frames than they hold."""
+    sizes, depth = list(chunks), {}
+    for axis, (cuts, own) in enumerate(zip(plan.cuts, edges, strict=True)):
+        if not cuts.halo or len(own) == 2:
+            continue
+        if axis < len(plan.frame_shape):
+            spans = [
+                np.arange(max(start - cuts.halo, 0), min(stop + cuts.halo, cuts.length))
+                for start, stop in itertools.pairwise(own)
+            ]
+            layer, sizes[axis] = da.take(layer, np.concatenate(spans), axis), tuple(map(len, spans))
+        else:
+            depth[axis + 1] = cuts.halo
+    return overlap(layer.rechunk(tuple(sizes)), depth, "none")
+
+
+def _chosen(axes: list[int | None], comparison: Comparison, *results: NDArray[Any]) -> NDArray[Any]:
+    return results[axes.index(comparison.axis)]
+
+
+def _in_whole_regions(layers: Layers, plan: Plan) -> tuple[Layers, Edges]:
     *frames, _, rows, columns = layers.values.chunks
     edges = list(map(_snapped, (*frames, rows, columns), plan.cuts))
     *frames, rows, columns = (tuple(np.diff(each).tolist()) for each in edges)
     chunks = (*frames, (plan.channels,), rows, columns)
-    layers = layers.each(lambda layer: layer.rechunk(chunks))
-    halos = [cuts.halo * (len(each) > 2) for cuts, each in zip(plan.cuts, edges, strict=True)]
-    depth = dict(enumerate([*halos[:-2], 0, *halos[-2:]]))
-    return da.map_blocks(
-        _fill_chunk,
-        *layers.each(lambda layer: overlap(layer, depth, "none")),
-        _models(layers, plan, edges, hints),
-        # So that a trained model travels once, not with each task.
-        dask.delayed((plan, edges, work, dtype), traverse=False),
-        chunks=chunks,
-        meta=np.empty((0,) * len(chunks), dtype),
-    )
+    return layers.each(lambda layer: layer.rechunk(chunks)), edges
 
 
 def _snapped(sizes: tuple[int, ...], cuts: Cuts) -> list[int]:
@@ -54,21 +97,29 @@ def _snapped(sizes: tuple[int, ...], cuts: Cuts) -> list[int]:
 
 def _fill_chunk(
     values: NDArray[Any], bad: Any, sigmas: Any, models: NDArray[np.object_],
-    job: tuple[Plan, Edges, Work, np.dtype[Any]], block_id: tuple[int, ...] = (),
+    comparison: Comparison, job: tuple[int | None, Plan, Edges, Work, np.dtype[Any]],
+    block_id: tuple[int, ...] = (),
 ) -> NDArray[Any]:  # fmt: skip
-    plan, edges, work, dtype = job
+    axis, plan, edges, work, dtype = job
     numbers = *block_id[:-3], *block_id[-2:]
     box = tuple(slice(*each[n : n + 2]) for each, n in zip(edges, numbers, strict=True))
     origin = tuple(max(p.start - cuts.halo, 0) for p, cuts in zip(box, plan.cuts, strict=True))
     *frames, height, width = (part.stop - part.start for part in box)
-    result = np.empty((*frames, plan.channels, height, width), dtype)
+    shape = *frames, plan.channels, height, width
+    if axis != comparison.axis:
+        return np.broadcast_to(np.zeros((), dtype), shape)
+    result = np.empty(shape, dtype)
     fill(result, box, Window(Layers(values, bad, sigmas), plan, origin), models.item(), work, Run())
     return result
 
 
-def _models(layers: Layers, plan: Plan, edges: Edges, hints: Hints) -> Any:
-    """A lazy array with a noise model for each chunk of frames, which reads only those frames."""
-    name = "noise-" + dask.base.tokenize(*layers, hints)
+def _models(layers: Layers, plan: Plan, hints: Hints, joint: Joint) -> tuple[Any, Any]:
+    """A lazy array of noise models, and the lazy `Comparison` of neighbouring frames.
+
+    The array has the axes of frames, and the model in each of its chunks reads only those frames.
+    """
+    original, (layers, edges) = layers, _in_whole_regions(layers, plan)
+    name = "noise-" + dask.base.tokenize(*layers, hints, joint)
     graph: dict[Any, Any] = {}
 
     def pieces(label: str, lists: list[list[Box]]) -> list[Any]:
@@ -93,12 +144,44 @@ def _models(layers: Layers, plan: Plan, edges: Edges, hints: Hints) -> Any:
             *(range(*e[n : n + 2]) for e, n in zip(edges, chunk, strict=False))
         )
         own = pieces("frames", [boxes_to_sample(plan, f) for f in frames]) if is_checked else []
-        graph[name, *chunk, 0, 0, 0] = partial(_own, hints, len(grid) + 3), shared, own
+        graph[name, *chunk] = partial(_own, hints), shared, own
     inputs = [layer for layer in layers if layer is not None]
-    chunks = [(1,) * count for count in (*grid, 1, 1, 1)]
-    return da.Array(
-        HighLevelGraph.from_collections(name, graph, inputs), name, chunks, dtype=object
-    )
+    whole = HighLevelGraph.from_collections(name, graph, inputs)
+    pairs = {
+        axis: [[_lazy_block(original, plan, box) for box in pair] for pair in own]
+        for axis, own in boxes_to_compare(plan, joint).items()
+    }
+    compared = dask.delayed(partial(_compared, hints, joint, plan.frame_shape), pure=True)
+    comparison = compared(pairs, Delayed(shared, whole, layer=name))
+    return da.Array(whole, name, layers.values.chunks[:-3], dtype=object), comparison
+
+
+def _by_chunk(models: Any, plan: Plan, edges: Edges, comparison: Delayed) -> Any:
+    """A lazy array with one model for each chunk of frames with its halo."""
+    name = "joined-" + dask.base.tokenize(models, plan, edges)
+    reached = []
+    for cuts, own, sizes in zip(plan.cuts, edges, models.chunks, strict=False):
+        ends = list(itertools.accumulate(sizes))[:-1]
+        firsts = (bisect.bisect(ends, start - cuts.halo) for start in own[:-1])
+        stops = (bisect.bisect_left(ends, stop + cuts.halo) + 1 for stop in own[1:])
+        reached.append(list(map(range, firsts, stops)))
+    grid, graph = [len(each) for each in reached], {}
+    for chunk in np.ndindex(*grid):
+        sources = itertools.product(*(each[n] for each, n in zip(reached, chunk, strict=True)))
+        keys = [(models.name, *source) for source in sources]
+        graph[name, *chunk, 0, 0, 0] = partial(_joined, len(grid) + 3), comparison.key, keys
+    whole = HighLevelGraph.from_collections(name, graph, [models, comparison])
+    return da.Array(whole, name, [(1,) * count for count in (*grid, 1, 1, 1)], dtype=object)
+
+
+def _lazy_block(layers: Layers, plan: Plan, box: Box) -> Delayed:
+    index, origin = array_index(box, [0] * len(box)), tuple(part.start for part in box)
+    parts = layers.each(lambda layer: layer[index].rechunk(-1).to_delayed(False).item())
+    return dask.delayed(partial(_block, plan, origin, box), pure=True)(*parts)
+
+
+def _block(plan: Plan, origin: tuple[int, ...], box: Box, *layers: Any) -> Block:
+    return Window(Layers(*layers), plan, origin).block(box).copied()
 
 
 def _pieces(
@@ -120,8 +203,19 @@ def _shared(hints: Hints, plan: Plan, chunks: Sequence[list[tuple[int, Piece]]])
     return shared_noise(_in_lists(chunks)[0], hints, plan.frame_shape)
 
 
-def _own(
-    hints: Hints, dimensions: int, shared: Shared, chunks: Sequence[list[tuple[int, Piece]]]
+def _compared(
+    hints: Hints, joint: Joint, frame_shape: tuple[int, ...], pairs: Pairs, shared: Shared
+) -> Comparison:
+    return compare(pairs, frame_shape, shared.model, hints, joint)
+
+
+def _own(hints: Hints, shared: Shared, chunks: Sequence[list[tuple[int, Piece]]]) -> NoiseModel:
+    return with_own_frames(shared, _in_lists(chunks), hints, Run())
+
+
+def _joined(
+    dimensions: int, comparison: Comparison, models: Sequence[NoiseModel]
 ) -> NDArray[np.object_]:
-    model: NoiseModel = with_own_frames(shared, _in_lists(chunks), hints, Run())
+    frames = dict(itertools.chain(*(model.frames for model in models)))
+    model = comparison.corrected(replace(models[0], frames=tuple(frames.items())))
     return np.full((1,) * dimensions, model, object)

@@ -11,9 +11,10 @@ from fastlr.common.threads import in_order, tasks_at_once
 from fastlr.methods.scene import Run
 from fastlr.noise.hints import Hints
 from fastlr.noise.model import NoiseModel
+from fastlr.pipeline.joining import Joint
 from fastlr.pipeline.plan import Box, Region, array_index
 from fastlr.pipeline.resolve import resolve
-from fastlr.pipeline.window import Block, Window
+from fastlr.pipeline.window import Block, Layers, Window
 
 Work = Callable[[Block, NoiseModel, Run], NDArray[Any]]  # returns an array of the block's shape
 
@@ -48,7 +49,12 @@ def fill(
         stop.set()
 
 
-def fill_whole(result: NDArray[Any], window: Window, hints: Hints, work: Work, run: Run) -> None:
-    """Find the noise of an input that `window` holds whole, and `fill` all of `result`."""
-    noise = resolve(window.plan, window.block, hints, run)
+def fill_whole(
+    result: NDArray[Any], layers: Layers, hints: Hints, joint: Joint, margin: int,
+    work: Work, run: Run,
+) -> None:  # fmt: skip
+    """Find the noise and the joint axis of `layers`, and `fill` all of `result`."""
+    window = Window.whole(layers)
+    noise, comparison = resolve(window.plan, window.block, hints, joint, run)
+    window = Window.whole(layers, margin, comparison.axis)
     fill(result, window.plan.whole, window, noise, work, run)

@@ -11,6 +11,9 @@ from typing import NamedTuple
 
 _REGION_VALUES = 1_100_000  # so that eight fit in memory at once
 _SHORTEST_SIDE = 384  # six of the widest halos, however many channels there are
+_JOINT_VALUES = 6_400_000  # in a region of many frames, of which one is in memory at a time
+_FRAMES = 24, 64  # the most in such a region, if they are large and if they are small
+_FRAME_HALO, _JOINT_MARGIN = 4, 32
 
 
 class Span(NamedTuple):
@@ -59,15 +62,22 @@ class Plan:
     channels: int
 
     @classmethod
-    def of(cls, shape: Sequence[int], margin: int = 0) -> "Plan":
-        """Regions of one frame each, with a halo of `margin` pixels."""
+    def of(cls, shape: Sequence[int], margin: int = 0, joint_axis: int | None = None) -> "Plan":
+        """Regions with a halo of `margin` pixels: of one frame, or of many along `joint_axis`."""
         *leading, channels, height, width = shape
-        area = max(_REGION_VALUES // channels, _SHORTEST_SIDE**2)
+        frames = [Cuts(length, length) for length in leading]
+        if joint_axis is None:
+            area = max(_REGION_VALUES // channels, _SHORTEST_SIDE**2)
+        else:
+            length, margin = leading[joint_axis], min(margin, _JOINT_MARGIN)
+            most = min(max(_JOINT_VALUES // (channels * height * width), _FRAMES[0]), _FRAMES[1])
+            frames[joint_axis] = Cuts(length, -(-length // most), _FRAME_HALO)
+            area = max(_JOINT_VALUES // (channels * min(length, most)), (_SHORTEST_SIDE // 2) ** 2)
         sides = (
             Cuts(length, -(-length // max(math.isqrt(area), area // other)), margin)
             for length, other in ((height, width), (width, height))
         )
-        return cls((*(Cuts(length, length) for length in leading), *sides), channels)
+        return cls((*frames, *sides), channels)
 
     @property
     def frame_shape(self) -> tuple[int, ...]:

@@ -15,6 +15,7 @@ from fastlr.noise.estimate.frames import Signature, most_usual
 from fastlr.noise.estimate.sample import Sample
 from fastlr.noise.hints import Hints
 from fastlr.noise.model import NoiseModel
+from fastlr.pipeline.joining import Comparison, Joint, boxes_to_compare, compare
 from fastlr.pipeline.plan import Box, Plan
 from fastlr.pipeline.sampler import Piece, boxes_to_sample, merged, piece_of
 from fastlr.pipeline.window import Block
@@ -29,7 +30,14 @@ class Shared(NamedTuple):
     usual: Signature | None
 
 
-def resolve(plan: Plan, fetch: Callable[[Box], Block], hints: Hints, run: Run) -> NoiseModel:
+class Resolved(NamedTuple):
+    noise: NoiseModel
+    comparison: Comparison  # of neighbouring frames
+
+
+def resolve(
+    plan: Plan, fetch: Callable[[Box], Block], hints: Hints, joint: Joint, run: Run
+) -> Resolved:
     """The model for an input whose blocks can be fetched now. Only this thread calls `fetch`."""
 
     def pieces(frame: tuple[int, ...] | None) -> list[Piece]:
@@ -37,8 +45,14 @@ def resolve(plan: Plan, fetch: Callable[[Box], Block], hints: Hints, run: Run) -
         return [piece_of(fetch(box), len(boxes)) for box in boxes]
 
     shared = shared_noise(pieces(None), hints, plan.frame_shape)
+    pairs = {
+        axis: [[fetch(box).copied() for box in pair] for pair in own]
+        for axis, own in boxes_to_compare(plan, joint).items()
+    }
+    comparison = compare(pairs, plan.frame_shape, shared.model, hints, joint)
     frames = () if shared.usual is None else np.ndindex(plan.frame_shape)
-    return with_own_frames(shared, map(pieces, frames), hints, run)
+    noise = with_own_frames(shared, map(pieces, frames), hints, run)
+    return Resolved(comparison.corrected(noise), comparison)
 
 
 def shared_noise(pieces: Sequence[Piece], hints: Hints, frame_shape: tuple[int, ...]) -> Shared:

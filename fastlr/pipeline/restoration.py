@@ -1,7 +1,6 @@
 """Denoising one block: prepare its scenes, let a method restore them, and finish its planes."""
 
 import itertools
-import math
 import numbers
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -15,13 +14,19 @@ from fastlr.common.threads import in_order
 from fastlr.methods.method import Algorithm, Method
 from fastlr.methods.scene import Run, Scene
 from fastlr.noise.model import ChannelGroup, ChannelNoise, NoiseModel
+from fastlr.noise.series.differences import pair_blocks, split_noise
+from fastlr.noise.series.spots import passing_spots
+from fastlr.pipeline.joining import LEAST_SHARED, MOST_SHARED
 from fastlr.pipeline.plane import Plane
+from fastlr.pipeline.runs import Frames, by_content, by_noise, originals, split_of
 from fastlr.pipeline.scales import restore_in_scales
+from fastlr.pipeline.stillness import restore_with_means
 from fastlr.pipeline.window import Block
 from fastlr.transforms.neighbourhoods import Floats, Mask
 
 _FULL_SCALES = (1.0, 255.0, 4095.0, 65535.0)
 _WEAKEST, _STRONGEST = 1e-3, 100.0  # strengths; a weaker one removes nothing
+_PAIRS = 8  # of frames, in which a run's shared noise is measured
 
 
 class Prepared(NamedTuple):
@@ -30,6 +35,8 @@ class Prepared(NamedTuple):
     scene: Scene
     group: ChannelGroup
     planes: dict[tuple[int, int], Plane]  # by frame and channel in the block, in the scene's order
+    shared: float = 0.0  # the share of the noise's variance that neighbouring frames have in common
+    pattern: float = 0.0  # the same for all frames, measured more finely
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,7 @@ class Treatment:
     dtype: np.dtype[Any]
     strength: float = 1.0
     grain: float = 0.0
+    impulses: bool | None = None  # as in `Hints`
 
     def __post_init__(self) -> None:
         for name, most in (("strength", _STRONGEST), ("grain", 1)):
@@ -53,9 +61,12 @@ class Treatment:
 
     def __call__(self, block: Block, noise: NoiseModel, run: Run) -> NDArray[Any]:
         result = np.empty(block.layers.values.shape, self.dtype.newbyteorder("="))
-        for scene, group, planes in prepare(block, noise, self.method.algorithm, run.threads):
-            part = run.part(len(planes) / math.prod(result.shape[:2]))
-            restored = self._restore(scene, group, next(iter(planes.values())), part)
+        firsts = originals(block)
+        scenes = prepare(block, noise, self.method.algorithm, run.threads, self.impulses)
+        for prepared in scenes:
+            planes = prepared.planes
+            part = run.part(len(planes) / (len(set(firsts)) * result.shape[1]))
+            restored = self._restore_frames(prepared, part)
             arguments = (
                 (plane, own, float(self.grain), result.dtype)
                 for plane, own in zip(planes.values(), itertools.chain(*restored), strict=True)
@@ -63,7 +74,22 @@ class Treatment:
             finished = in_order(Plane.finished, arguments, min(run.threads, len(planes)))
             for place, values in zip(planes, finished, strict=True):
                 result[place] = values
-        return result
+        return _with_repeats(result, firsts)
+
+    def _restore_frames(self, prepared: Prepared, run: Run) -> Floats:
+        """Remove the frames' own noise across them, and then from each what they have in common."""
+        scene, group, planes, shared, pattern = prepared
+        first = next(iter(planes.values()))
+        if shared < LEAST_SHARED:
+            return restore_with_means(
+                scene, lambda each, part: self._restore(each, group, first, part), pattern, run
+            )
+        own = replace(self, strength=self.strength * (1 - shared) ** 0.5)
+        common = replace(self, strength=self.strength * shared**0.5)
+        joined = own._restore_frames(prepared._replace(shared=0, pattern=0), run.part(0.5))
+        part = run.part(0.5 / len(joined))
+        frames = (replace(scene, planes=frame[None], missing=None) for frame in joined)
+        return np.concatenate([common._restore(frame, group, first, part) for frame in frames])
 
     def _restore(self, scene: Scene, group: ChannelGroup, first: Plane, run: Run) -> Floats:
         if self.strength < _WEAKEST:
@@ -79,34 +105,99 @@ class Treatment:
 
 
 def prepare(
-    block: Block, noise: NoiseModel, algorithm: Algorithm, threads: int = 1
-) -> Iterator[Prepared]:
-    """The scenes that `algorithm` gets of a block."""
-    noise, is_plain = noise.of_frame(block.frames[0]), algorithm.expects_plain_noise
-    groups = [ChannelGroup((c,)) for c in range(len(noise.channels))] if is_plain else noise.groups
-    for group in groups:
-        places = list(itertools.product(range(len(block.frames)), group.channels))
-        arguments = ((block, place, noise.channels[place[1]], is_plain) for place in places)
-        planes = list(in_order(Plane, arguments, min(threads, len(places))))
-        missing = _stacked([plane.missing for plane in planes], len(block.frames))
-        dtype = block.layers.values.dtype
-        scene = Scene(
-            _stacked([plane.pixels for plane in planes], len(block.frames)),
-            missing if missing.any() else None,
-            planes[0].stabiliser.sigma,
-            float(np.mean([_sigma_255(noise.channels[c], dtype) for c in group.channels])),
-            np.array(group.mixing, np.float32) if len(group.channels) > 1 else None,
-        )
-        yield Prepared(scene, group, dict(zip(places, planes, strict=True)))
+    block: Block, noise: NoiseModel, algorithm: Algorithm, threads: int = 1,
+    impulses: bool | None = None,
+) -> Iterator[Prepared]:  # fmt: skip
+    """The scenes that `algorithm` gets of a block. A repeated frame is in none."""
+    dtype = block.layers.values.dtype
+    for frames, group in _runs(block, noise, algorithm.expects_plain_noise, threads, impulses):
+        shared = _shared_noise(frames, group)
+        for run in [frames] if shared <= MOST_SHARED else ({n: frames[n]} for n in frames):
+            planes = list(itertools.chain(*run.values()))
+            missing = _stacked([plane.missing for plane in planes], len(run))
+            noises = [plane.stabiliser.noise for plane in planes[: len(group.channels)]]
+            scene = Scene(
+                _stacked([plane.pixels for plane in planes], len(run)),
+                missing if missing.any() else None,
+                planes[0].stabiliser.sigma,
+                float(np.mean([_sigma_255(each, dtype) for each in noises])),
+                np.array(group.mixing, np.float32) if len(group.channels) > 1 else None,
+            )
+            places = dict(zip(itertools.product(run, group.channels), planes, strict=True))
+            found = (shared, _pattern(scene, group)) if len(run) > 1 else ()
+            yield Prepared(scene, group, places, *found)
 
 
-def block_impulses(block: Block, noise: NoiseModel, run: Run) -> Mask:
+def block_impulses(block: Block, noise: NoiseModel, run: Run, impulses: bool | None = None) -> Mask:
     """The pixels that a `Treatment` takes for impulses."""
     found = np.empty(block.layers.values.shape, bool)
-    for frame, channel in np.ndindex(found.shape[:2]):
-        own = noise.of_frame(block.frames[frame]).channels[channel]
-        found[frame, channel] = Plane(block, (frame, channel), own).impulses
-    return found
+    for frames, group in _runs(block, noise, False, run.threads, impulses):
+        for frame, planes in frames.items():
+            found[frame, list(group.channels)] = [plane.impulses for plane in planes]
+    return _with_repeats(found, originals(block))
+
+
+def _runs(
+    block: Block, noise: NoiseModel, is_plain: bool, threads: int, impulses: bool | None
+) -> Iterator[tuple[Frames, ChannelGroup]]:
+    """The planes of a block, by the frames and channels that belong together."""
+    for models in by_noise(block, noise):
+        usual = next(iter(models.values()))
+        alone = [ChannelGroup((c,)) for c in range(len(usual.channels))]
+        for group in alone if is_plain else usual.groups:
+            places = list(itertools.product(models, group.channels))
+            arguments = ((block, (f, c), models[f].channels[c], is_plain) for f, c in places)
+            planes = in_order(Plane, arguments, min(threads, len(places)))
+            frames = {frame: [next(planes) for _ in group.channels] for frame in models}
+            if impulses is not False:
+                _mark_spots(frames, bool(impulses))
+            yield from ((run, group) for run in by_content(frames, group))
+
+
+def _mark_spots(frames: Frames, has_impulses: bool) -> None:
+    for planes in zip(*frames.values(), strict=True) if len(frames) > 2 else ():
+        if planes[0].stabiliser.sigma < 1:
+            continue
+        pixels, missing = (
+            np.stack([p.pixels for p in planes]),
+            np.stack([p.missing for p in planes]),
+        )
+        is_known = has_impulses or any(plane.stabiliser.noise.outlier_wings for plane in planes)
+        for plane, spots in zip(planes, passing_spots(pixels, missing, is_known), strict=True):
+            if spots.any():
+                plane.impulses, plane.missing = plane.impulses | spots, plane.missing | spots
+
+
+def _shared_noise(frames: Frames, group: ChannelGroup) -> float:
+    pairs = list(itertools.pairwise(frames.values()))
+    chosen = pairs[:: -(-len(pairs) // _PAIRS) or 1]
+    split = split_of(chosen, group)
+    return split.shared if split else 0.0
+
+
+def _pattern(scene: Scene, group: ChannelGroup) -> float:
+    """The means of the even and the odd frames show a pattern too weak for two frames to."""
+    halves, ignored = [], np.zeros(scene.planes.shape[2:], bool)
+    for part in (np.s_[0::2], np.s_[1::2]):
+        observed = True if scene.missing is None else ~scene.missing[part]
+        counts = len(scene.planes[part]) if scene.missing is None else np.sum(observed, axis=0)
+        halves.append(scene.planes[part].sum(axis=0, where=observed) / np.maximum(counts, 1))
+        ignored |= np.any(counts == 0, axis=0)
+    lead = np.einsum("c,fcyx->fyx", group.mixing[0], halves).astype(np.float32)
+    ignored = np.stack([ignored, ignored])
+    split = split_noise([pair_blocks(lead, ignored)], group.spectra[0] if group.spectra else ())
+    if not split:
+        return 0.0
+    # Where the noise is uneven, the quiet blocks have less of it, and of the pattern.
+    unevenness = np.clip(2 / len(scene.planes) / (split.own + 1e-9), 1, 2)
+    return float(min(split.pattern * unevenness, 2 * LEAST_SHARED))
+
+
+def _with_repeats(frames: NDArray[Any], firsts: list[int]) -> NDArray[Any]:
+    for frame, first in enumerate(firsts):
+        if first != frame:
+            frames[frame] = frames[first]
+    return frames
 
 
 def _stacked(planes: list[NDArray[Any]], frames: int) -> NDArray[Any]:

@@ -1,9 +1,12 @@
 """The executor for files: a picture goes through slab by slab, with a model for each of its C."""
 
+import contextlib
+import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,11 +17,17 @@ from fastlr.methods.scene import Run
 from fastlr.noise.hints import Hints
 from fastlr.noise.impulses.search import MARGIN
 from fastlr.noise.model import NoiseModel
+from fastlr.pipeline.joining import Joint, best_axis
 from fastlr.pipeline.memory import Work, fill
 from fastlr.pipeline.plan import Box, Plan
 from fastlr.pipeline.resolve import resolve
 from fastlr.pipeline.restoration import Treatment, block_impulses
+from fastlr.pipeline.shelf import Shelf
 from fastlr.pipeline.window import Block, Layers, Window
+
+Results = dict[int, Array]  # of a slab by its positions along C, each as (any frames, Y, X, S)
+
+_MOST_BYTES_WAITING = 256 << 20  # of slabs that are not being worked on; more wait on disk
 
 
 @dataclass(frozen=True)
@@ -42,8 +51,13 @@ class Stream:
         """In each position along C."""
         return self.picture.length("S") - len(self.picture.alpha)
 
-    def noise(self, hints: Sequence[Hints], run: Run) -> list[NoiseModel]:
-        """The model of each position along C, which has its own `hints`."""
+    @property
+    def frame_axes(self) -> list[int]:
+        """The picture's axes that count frames, which are the first of a plan's."""
+        return [axis for axis, name in enumerate(self.picture.axes) if name not in "CYXS"]
+
+    def resolve(self, hints: Sequence[Hints], joint: Joint, run: Run) -> "Findings":
+        """`hints` has an entry for each position along C."""
         picture, plan = self.picture, self._plan(0)
         read = remember_last(self._slabs)
 
@@ -53,57 +67,103 @@ class Stream:
             index = tuple(channel if axis == "C" else next(starts) for axis in outer)
             return self._window(index, read(index), channel, plan).block(box)
 
-        return [
-            resolve(plan, lambda box, c=channel: fetch(c, box), own, run)  # type: ignore[misc]
+        found = [
+            resolve(plan, partial(fetch, channel), own, joint, run)
             for channel, own in enumerate(hints)
         ]
+        axis = best_axis([each.comparison for each in found])
+        return Findings([each.noise for each in found], axis)
 
-    def denoised(
-        self, noise: Sequence[NoiseModel], treatment: Treatment, run: Run
-    ) -> Iterator[Array]:
+    def denoised(self, found: "Findings", treatment: Treatment, run: Run) -> Iterator[Array]:
         """The slabs without their noise."""
-        plan = self._plan(treatment.method.algorithm.margin)
 
-        def denoise(index: Index, slabs: Layers, share: Run) -> Array:
+        def finished(index: Index, slab: Array, results: Results) -> Array:
             def part(values: Array, channel: int) -> Array:
-                window = self._window(index, slabs, channel, plan)
-                result = _filled(window, noise[channel], treatment, treatment.dtype, share)
-                return keeping_missing(values, result.reshape(values.shape), self.bad)
+                return keeping_missing(values, results[channel].reshape(values.shape), self.bad)
 
-            return map_parts(self.picture, index, slabs.values, part)
+            return map_parts(self.picture, index, slab, part)
 
-        outer = self.picture.outer_shape
-        count, size = math.prod(outer), math.prod(self.picture.shape[len(outer) :])
-        at_once = tasks_at_once(count, size, run.threads)
-        share = run.part(1 / (count * len(channels_at(self.picture, outer))))
-        share = replace(share, threads=run.threads // at_once)
-        return in_order(denoise, ((i, self._slabs(i), share) for i in np.ndindex(outer)), at_once)
+        plan = self._plan(treatment.method.algorithm.margin, found.axis)
+        return self._through(_Job(plan, found, treatment, treatment.dtype, finished), run)
 
-    def impulse_masks(self, noise: Sequence[NoiseModel]) -> Iterator[Array]:
+    def impulse_masks(self, found: "Findings", impulses: bool | None) -> Iterator[Array]:
         """The slabs as 255 where `denoised` replaces an impulse, and 0 elsewhere."""
-        picture, plan = replace(self.picture, peak=None, premultiplied=False), self._plan(MARGIN)
+        picture = replace(self.picture, peak=None, premultiplied=False)
 
-        def masks(index: Index) -> Array:
-            slabs = self._slabs(index)
-
-            def part(values: Array, channel: int) -> Array:
-                window = self._window(index, slabs, channel, plan)
-                found = _filled(window, noise[channel], block_impulses, np.uint8, Run())
-                return found.reshape(values.shape) * 255
-
-            found = map_parts(picture, index, slabs.values, part)
+        def finished(index: Index, slab: Array, results: Results) -> Array:
+            masks = map_parts(picture, index, slab, lambda x, c: results[c].reshape(x.shape) * 255)
             if picture.alpha:
-                np.moveaxis(found, picture.sample_axis, 0)[list(picture.alpha)] = 0
-            return found
+                np.moveaxis(masks, picture.sample_axis, 0)[list(picture.alpha)] = 0
+            return masks
 
-        return map(masks, np.ndindex(picture.outer_shape))
+        work = partial(block_impulses, impulses=impulses)
+        job = _Job(self._plan(MARGIN, found.axis), found, work, np.uint8, finished)
+        return self._through(job, Run())
 
-    def _plan(self, margin: int) -> Plan:
+    def _through(self, job: "_Job", run: Run) -> Iterator[Array]:
+        """The finished slabs, in the file's order."""
+        outer, axis = self.picture.outer_shape, job.found.axis
+        count, size = math.prod(outer), math.prod(self.picture.shape[len(outer) :])
+        share = run.part(1 / (count * len(channels_at(self.picture, outer))))
+        if axis is not None and self.frame_axes[axis] < len(outer):
+            return self._through_spans(job, axis, share)
+        at_once = tasks_at_once(count, size, run.threads)
+        share = replace(share, threads=run.threads // at_once)
+        tasks = ((job, {index: self._slabs(index)}, [index], share) for index in np.ndindex(outer))
+        return itertools.chain.from_iterable(in_order(self._treated, tasks, at_once))
+
+    def _through_spans(self, job: "_Job", axis: int, run: Run) -> Iterator[Array]:
+        """Go along the joint axis a span at a time. Each slab is read once, in the file's order."""
+        picture, cuts, position = self.picture, job.plan.cuts[axis], self.frame_axes[axis]
+        outer = picture.outer_shape
+        inner = list(np.ndindex(outer[position + 1 :]))
+        longest = min(cuts.length // cuts.parts + 2 * cuts.halo, cuts.length)
+        size = longest * math.prod(picture.shape[position + 1 :]) * picture.dtype.itemsize
+        on_disk = len(inner) > 1 and size > _MOST_BYTES_WAITING
+
+        def indices(before: Index, frames: slice, afters: list[Index]) -> list[Index]:
+            return [(*before, n, *i) for n in range(frames.start, frames.stop) for i in afters]
+
+        with contextlib.ExitStack() as open_shelves:
+            read = Shelf(False)
+            for before, number in itertools.product(
+                np.ndindex(outer[:position]), range(cuts.parts)
+            ):
+                span, last = cuts.span(number), read
+                with open_shelves.pop_all():
+                    read = open_shelves.enter_context(Shelf(on_disk))
+                    for index in indices(before, span.with_halo, inner):
+                        read[index] = last[index] if index in last else self._slabs(index)
+                with Shelf(on_disk) as done:
+                    for after in inner:
+                        own = indices(before, span.own, [after])
+                        slabs = {i: read[i] for i in indices(before, span.with_halo, [after])}
+                        for i, slab in zip(own, self._treated(job, slabs, own, run), strict=True):
+                            done[i] = slab
+                        del slabs
+                    yield from (done[index] for index in indices(before, span.own, inner))
+
+    def _treated(
+        self, job: "_Job", slabs: dict[Index, Layers], own: list[Index], run: Run
+    ) -> list[Array]:
+        """The finished slabs at `own`, which lie among `slabs` along the joint axis."""
+        axis, results = job.found.axis or 0, [Results() for _ in own]
+        for channel in channels_at(self.picture, own[0]):
+            windows = {i: self._window(i, slab, channel, job.plan) for i, slab in slabs.items()}
+            first, last = (windows[index].box for index in (own[0], own[-1]))
+            box = tuple(slice(a.start, b.stop) for a, b in zip(first, last, strict=True))
+            result = np.empty([*(p.stop - p.start for p in box), self.channels], job.dtype)
+            window, noise = Window.joined(list(windows.values()), axis), job.found.noise[channel]
+            fill(np.moveaxis(result, -1, -3), box, window, noise, job.work, run.part(len(own)))
+            for each, part in zip(results, np.split(result, len(own), axis), strict=True):
+                each[channel] = part
+        return [job.finish(i, slabs[i].values, each) for i, each in zip(own, results, strict=True)]
+
+    def _plan(self, margin: int, joint_axis: int | None = None) -> Plan:
         picture = self.picture
-        frames = (
-            n for n, axis in zip(picture.shape, picture.axes, strict=True) if axis not in "CYXS"
-        )
-        return Plan.of((*frames, self.channels, picture.length("Y"), picture.length("X")), margin)
+        frames = (picture.shape[axis] for axis in self.frame_axes)
+        shape = *frames, self.channels, picture.length("Y"), picture.length("X")
+        return Plan.of(shape, margin, joint_axis)
 
     def _slabs(self, index: Index) -> Layers:
         sigmas = self.sigmas.read(index) if isinstance(self.sigmas, Picture) else None
@@ -125,11 +185,14 @@ class Stream:
         return Window(layers.each(lambda layer: np.broadcast_to(layer, values.shape)), plan, origin)
 
 
-def _filled(window: Window, noise: NoiseModel, work: Work, dtype: Any, run: Run) -> Array:
-    """What `work` makes of a whole window, with the axes (any frames, Y, X, S)."""
-    *frames, _, height, width = shape = window.layers.values.shape
-    lengths = (*frames, height, width)
-    box = tuple(slice(start, start + n) for start, n in zip(window.origin, lengths, strict=True))
-    result = np.empty((*lengths, shape[-3]), dtype)
-    fill(np.moveaxis(result, -1, -3), box, window, noise, work, run)
-    return result
+class Findings(NamedTuple):
+    noise: list[NoiseModel]  # of each position along C
+    axis: int | None  # that is joined, counted among the axes of frames
+
+
+class _Job(NamedTuple):
+    plan: Plan
+    found: Findings
+    work: Work
+    dtype: Any
+    finish: Callable[[Index, Array, Results], Array]  # takes the index and values of a slab too

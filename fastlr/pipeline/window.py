@@ -1,6 +1,6 @@
 """The part of an input that is in memory, and the blocks that are cut from it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +28,10 @@ class Block(NamedTuple):
     corner: tuple[int, int]  # the row and column of its first pixel
     frame_size: tuple[int, int]
 
+    def copied(self) -> "Block":
+        """The block without a hold on the larger array that it was cut from."""
+        return self._replace(layers=self.layers.each(np.array))
+
 
 class Window(NamedTuple):
     """Layers with the axes (any axes of frames, channel, row, column)."""
@@ -37,9 +41,29 @@ class Window(NamedTuple):
     origin: tuple[int, ...]  # where its first value lies, along the plan's axes
 
     @classmethod
-    def whole(cls, layers: Layers, margin: int = 0) -> "Window":
-        plan = Plan.of(layers.values.shape, margin)
+    def whole(cls, layers: Layers, margin: int = 0, joint_axis: int | None = None) -> "Window":
+        plan = Plan.of(layers.values.shape, margin, joint_axis)
         return cls(layers, plan, (0,) * len(plan.cuts))
+
+    @classmethod
+    def joined(cls, windows: Sequence["Window"], axis: int) -> "Window":
+        """One window from several that follow each other along an axis of frames."""
+        first = windows[0]
+        if len(windows) == 1:
+            return first
+        layers = []
+        for parts in zip(*(window.layers for window in windows), strict=True):
+            blank = np.zeros(first.layers.values.shape, bool)  # for a slab with no bad pixel
+            whole = [blank if part is None else part for part in parts]
+            layers.append(None if all(p is None for p in parts) else np.concatenate(whole, axis))
+        return first._replace(layers=Layers(*layers))
+
+    @property
+    def box(self) -> Box:
+        """The part of the input that it holds."""
+        *frames, _, height, width = self.layers.values.shape
+        ends = zip(self.origin, (*frames, height, width), strict=True)
+        return tuple(slice(start, start + length) for start, length in ends)
 
     def block(self, box: Box) -> Block:
         index, (*frames, rows, columns) = array_index(box, self.origin), box

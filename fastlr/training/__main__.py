@@ -8,14 +8,15 @@ from pathlib import Path
 import click
 
 from fastlr.kernels.simd.parallel import thread_count
-from fastlr.methods.names import PRESETS
 from fastlr.training.shipped import retrain
+
+_MODELS = "best", "balanced-stacks", "balanced", "fast", "fast-stacks", "paper"  # slowest first
 
 
 @click.command()
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 @click.option(
-    "--preset", "presets", type=click.Choice(PRESETS), multiple=True, help="[default: all]"
+    "--preset", "presets", type=click.Choice(_MODELS), multiple=True, help="[default: all]"
 )
 @click.option(
     "--effort",
@@ -26,7 +27,7 @@ from fastlr.training.shipped import retrain
 def main(folder: Path, presets: tuple[str, ...], effort: float) -> None:
     """Train the shipped models and write them to FOLDER; the package reads fastlr/models."""
     folder.mkdir(parents=True, exist_ok=True)
-    slowest_first = sorted(set(presets or PRESETS), key=("best", "balanced", "fast", "paper").index)
+    slowest_first = sorted(set(presets or _MODELS), key=_MODELS.index)
     processes = min(thread_count(None), len(slowest_first))
     train = partial(retrain, folder=folder, effort=effort, threads=thread_count(None) // processes)
     with ProcessPoolExecutor(processes, get_context("spawn")) as pool:

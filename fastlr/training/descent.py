@@ -1,32 +1,54 @@
 """Least squares over all stages at once, by stochastic gradient descent (Adam)."""
 
+import itertools
+import pickle
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
 from fastlr.kernels.estimators.shrinkage import layout
 from fastlr.kernels.simd.vector import Floats
 from fastlr.methods.osc.model import OscModel, OscStage
-from fastlr.methods.scene import Run
+from fastlr.methods.scene import Run, Scene
 from fastlr.training.gradient import Trace
-from fastlr.training.mosaic import Mosaic
 
 _WARM_UP = 0.03  # share of the steps over which the rate rises
 _LEAST_WINDOW = 0.02
+_CHECKPOINT_STEPS = 250
+
+
+class Lesson(Protocol):
+    """What one step learns from: a `Mosaic`, or a `Clip`."""
+
+    @property
+    def scene(self) -> Scene: ...
+
+    def loss_gradient(self, estimate: Floats) -> Floats: ...
 
 
 def descend(
     model: OscModel,
-    mosaics: Iterable[Mosaic],
+    mosaics: Iterable[Lesson],
     steps: int,
     rate: float,
     run: Run,
+    checkpoint: Path | None = None,
 ) -> OscModel:
-    """Improve `model` by one step for each of `steps` mosaics, and return the new model."""
+    """Improve `model` by one step for each of `steps` mosaics, and return the new model.
+
+    Progress is kept in the file `checkpoint`, from which the same call resumes with the same bits.
+    """
     stages = [replace(stage, weights=stage.weights.copy()) for stage in model.stages]
-    optimisers = [[_Optimiser(stage, role) for role in range(2)] for stage in stages]
-    for step, mosaic in zip(range(steps), mosaics, strict=False):
+    optimisers, first = [[_Optimiser(stage, role) for role in range(2)] for stage in stages], 0
+    purpose = [stage.grouping for stage in stages], steps, rate
+    if checkpoint and checkpoint.exists():
+        earlier, *state = pickle.loads(checkpoint.read_bytes())
+        if earlier == purpose:
+            first, stages, optimisers = state
+    for step, mosaic in itertools.islice(enumerate(mosaics), first, steps):
         trace = Trace(mosaic.scene, stages, run.threads)
         gradients = trace.gradient(mosaic.loss_gradient(trace.estimate))
         done = (step + 0.5) / steps
@@ -35,6 +57,12 @@ def descend(
             for optimiser, part in zip(pair, gradient, strict=True):
                 optimiser.step(part, schedule)
         run.advance(1 / steps)
+        if checkpoint and (step + 1) % _CHECKPOINT_STEPS == 0:
+            draft = checkpoint.with_suffix(".partial")
+            draft.write_bytes(pickle.dumps((purpose, step + 1, stages, optimisers)))
+            draft.replace(checkpoint)
+    if checkpoint:
+        checkpoint.unlink(missing_ok=True)
     return OscModel(tuple(stages), model.preset)
 
 
@@ -55,9 +83,9 @@ class _Optimiser:
     """Steps the weights of one stage, for the lead component (role 0) or the others."""
 
     def __init__(self, stage: OscStage, role: int) -> None:
-        self._weights, self._size = stage.weights[role], stage.grouping.size
+        self._stage, self._role = stage, role
         self._rates = _relative_rates(stage)
-        self._each, self._shared = _Adam(self._weights.shape), _Adam((layout.WINDOW, 1))
+        self._each, self._shared = _Adam(self._rates.shape), _Adam((layout.WINDOW, 1))
         self._usual_norm = 0.0
 
     def step(self, gradient: Floats, rate: float) -> None:
@@ -70,12 +98,12 @@ class _Optimiser:
         self._usual_norm = 0.95 * usual + 0.05 * kept
         gradient *= kept / norm
 
-        weights = self._weights
+        weights = self._stage.weights[self._role]
         weights -= rate * self._rates * self._each.direction(gradient)
         # A curve also moves as a whole, which is far less noisy than one coefficient at a time.
         shared = self._shared.direction(gradient[: layout.WINDOW].sum(axis=1, keepdims=True))
         weights[: layout.WINDOW] -= rate * self._rates[: layout.WINDOW] * shared
-        window = weights[layout.WINDOW, : self._size]
+        window = weights[layout.WINDOW, : self._stage.grouping.size]
         np.maximum(window, _LEAST_WINDOW, out=window)
 
 

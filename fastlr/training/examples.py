@@ -38,7 +38,7 @@ def examples_of(pair: Pair, method: Method) -> Iterator[Example]:
     for region in window.plan.regions(window.plan.whole):
         box = tuple(span.own for span in region)
         clean = pair.clean[:, box[0], box[1]]
-        for scene, _, planes in prepare(window.block(box), pair.noise, method.algorithm):
+        for scene, _, planes, *_ in prepare(window.block(box), pair.noise, method.algorithm):
             if scene.sigma and min(scene.planes.shape[2:]) >= CROP:
                 target = np.stack([plane.alike(clean[c]) for (_, c), plane in planes.items()])
                 # The model cannot, and should not, learn an offset between the two.

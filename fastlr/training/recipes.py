@@ -1,10 +1,12 @@
 """The stages of each preset, and the weights that training starts from."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from fastlr.kernels.engine.grouping import Grouping
+from fastlr.kernels.engine.grouping import ONE_FRAME, Across, Grouping
 from fastlr.kernels.estimators.shrinkage import layout
 from fastlr.kernels.simd.vector import Floats
 from fastlr.methods.osc.model import OscModel, OscStage
@@ -16,6 +18,7 @@ class Recipe(NamedTuple):
     stride: int
     search: tuple[int, int]
     all_channels: bool = True
+    across: Across = ONE_FRAME
 
 
 _NEAR, _WIDE, _WIDER, _WIDEST = (16, 16), (24, 32), (32, 32), (40, 48)
@@ -62,15 +65,17 @@ _LEVELS = [
 _FINE_DETAIL = 3
 
 
-def untrained_model(preset: str) -> OscModel:
-    recipes = RECIPES[preset]
+def untrained_model(preset: str, recipes: Sequence[Recipe] = ()) -> OscModel:
+    recipes = recipes or RECIPES[preset]
     stages = []
     for i, recipe in enumerate(recipes):
-        shift = (2 * i + i // 2) % recipe.stride, (3 * i + i // 3) % recipe.stride
-        grouping = Grouping(recipe.patch, recipe.group_size, recipe.stride, recipe.search, shift)
+        patch, count, stride, search, all_channels, across = recipe
+        shift = (2 * i + i // 2) % stride, (3 * i + i // 3) % stride
+        across = replace(across, shift=i % across.stride)
         step = 1 / (len(recipes) - 1) ** 0.7 if i else None
-        weights = np.stack([starting_weights(recipe.patch, step)] * 2)
-        stages.append(OscStage(grouping, recipe.all_channels, weights))
+        weights = np.stack([starting_weights(patch, step, across.depth)] * 2)
+        grouping = Grouping(patch, count, stride, search, shift, across)
+        stages.append(OscStage(grouping, all_channels, weights))
     return OscModel(tuple(stages), preset)
 
 

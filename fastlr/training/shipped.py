@@ -12,6 +12,7 @@ from fastlr.training.corpus import Corpus
 from fastlr.training.descent import descend
 from fastlr.training.paper import train_shipped_paper
 from fastlr.training.recipes import STEPS, untrained_model
+from fastlr.training.shipped_stacks import train_shipped_stacks
 
 _RATE = 0.015
 
@@ -35,6 +36,8 @@ def retrain(preset: str, folder: Path, effort: float, threads: int) -> str:
     start, run = time.perf_counter(), Run(threads)
     if preset == "paper":
         train_shipped_paper(run).save(folder / "paper.npz")
+    elif preset.endswith("-stacks"):
+        train_shipped_stacks(preset.removesuffix("-stacks"), folder / f"{preset}.npz", effort, run)
     else:
         steps = max(round(STEPS[preset] * effort), 1)
         train_shipped(preset, steps, run).save(folder / f"{preset}.npz")

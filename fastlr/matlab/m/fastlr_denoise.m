@@ -14,6 +14,8 @@ function varargout = fastlr_denoise(varargin)
 %     Strength     multiplies the noise; above 1 smooths more
 %     Grain        share of the removed noise to put back, from 0 to 1
 %     ChannelAxis  3 or more; 0 makes every plane a frame
+%     JointAxis    the axis whose neighbouring frames are denoised together:
+%                  'auto', 3 or more, or 0 for each frame alone
 %     Class        of J; 'double' and 'single' leave it unrounded
 %     Workers      number of threads
 %     Progress     true shows a progress bar

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import uniform_filter
 
-from fastlr.kernels.engine.grouping import Grouping
+from fastlr.kernels.engine.grouping import ONE_FRAME, Across, Grouping
 from fastlr.kernels.engine.walk import average, padded
 from fastlr.kernels.estimators.bigamp.factors import Schedule
 from fastlr.kernels.estimators.bigamp.groups import Pass, pass_microseconds, refine, workspace
-from fastlr.kernels.filters.fill import fill_holes
 from fastlr.kernels.simd.vector import Floats
+from fastlr.methods.frames import first_guess, in_one_plane
 from fastlr.methods.limits import check_fields
-from fastlr.methods.method import Algorithm
+from fastlr.methods.method import Algorithm, always
 from fastlr.methods.scene import Run, Scene
 
 
@@ -84,6 +84,7 @@ _PRESETS = {
     "balanced": _Preset(tuple(((patch, 48),) for patch in (8, 7, 6, 5, 6)), 5, 23, 0.89),
     "best": _Preset((_WIDE, _NARROW, _WIDE, _NARROW, _WIDE), 4, 23, 0.89),
 }
+_ACROSS = Across(offsets=(1, 2, 3, 4, 6, 8), discount=0.2)
 _FEEDBACK_DECAY = 0.9
 # Patches are matched on the estimate plus this share of the residual. With less, chance ripples
 # in smooth areas find their like and grow.
@@ -92,11 +93,11 @@ _DETAIL_RATIO = 2.0  # a residual with more than this times the noise's energy h
 
 
 def restore(scene: Scene, preset: str, config: BigampConfig, run: Run) -> Floats:
-    noisy = estimate = scene.planes[0]
+    frames, noisy = len(scene.planes), in_one_plane(scene.planes)
+    estimate = in_one_plane(first_guess(scene, run.threads))
     observed = np.ones_like(noisy)
     if scene.missing is not None:
-        observed -= scene.missing[0]
-        estimate = fill_holes(noisy, scene.missing[0], run.threads)
+        observed -= in_one_plane(scene.missing)
     elif scene.sigma == 0:
         run.advance(1)
         return scene.planes.copy()
@@ -107,24 +108,28 @@ def restore(scene: Scene, preset: str, config: BigampConfig, run: Run) -> Floats
         planes = padded(np.concatenate([estimate, residual, observed]))
         guide = padded(estimate + _GUIDE_FEEDBACK * residual)[0]
         settings = _settings(stage, scene.sigma, plan, config)
-        groupings = _groupings(stage, plan, config)
+        groupings = _groupings(stage, plan, config, _ACROSS if frames > 1 else ONE_FRAME)
         part = run.part(1 / (stages * len(groupings)))
+        sides = frames, noisy.shape[2]
         result = np.mean(
-            [_walk(planes, guide, noisy.shape[2], g, settings, config, part) for g in groupings], 0
+            [_walk(planes, guide, *sides, g, settings, config, part) for g in groupings], 0
         )
         if 0 < stage < stages - 1:
             result += np.float32(config.relaxation) * (result - estimate)
         estimate = result
-    return _with_detail(estimate, observed * (noisy - estimate), observed, scene.sigma)[None]
+    planes = np.stack([estimate, observed * (noisy - estimate), observed])
+    estimate, residual, observed = planes.reshape(3, frames, -1, noisy.shape[2])
+    return _with_detail(estimate, residual, observed, scene.sigma)[:, None]
 
 
-def _groupings(stage: int, plan: _Preset, config: BigampConfig) -> list[Grouping]:
+def _groupings(stage: int, plan: _Preset, config: BigampConfig, across: Across) -> list[Grouping]:
     groupings, search = [], config.search or plan.search
     for turn, (patch, count) in enumerate(plan.stages[stage % len(plan.stages)], stage):
         patch = config.patch or patch
         stride = min(config.stride or plan.stride, patch)
         shift = 2 * turn % 5, (2 * turn + turn // 2) % 5
-        groupings.append(Grouping(patch, config.count or count, stride, (search, search), shift))
+        count, window = config.count or count, (search, search)
+        groupings.append(Grouping(patch, count, stride, window, shift, across))
     return groupings
 
 
@@ -140,15 +145,15 @@ def _settings(stage: int, sigma: float, plan: _Preset, config: BigampConfig) -> 
 
 
 def _walk(
-    planes: Floats, guide: Floats, width: int, grouping: Grouping, settings: Pass,
-    config: BigampConfig, run: Run,
+    planes: Floats, guide: Floats, frames: int, width: int, grouping: Grouping,
+    settings: Pass, config: BigampConfig, run: Run,
 ) -> Floats:  # fmt: skip
     rank = int(config.max_rank or max(grouping.count * 3 // 4, 1))
     schedule = Schedule(config.passes, min_passes=2, epsilon=1e-3, min_step=0.0)
     totals = refine(
         planes, guide, width, grouping,
         (settings._replace(max_rank=rank), *workspace(grouping, rank, schedule, run.threads)),
-        window=np.outer(*[np.kaiser(grouping.patch, 2)] * 2),
+        frames=frames, window=np.outer(*[np.kaiser(grouping.patch, 2)] * 2),
         microseconds=(config.passes + 4) * pass_microseconds(grouping, rank // 3),
         threads=run.threads, advance=run.advance,
     )  # fmt: skip
@@ -163,4 +168,4 @@ def _with_detail(estimate: Floats, residual: Floats, observed: Floats, sigma: fl
     return restored
 
 
-ALGORITHM = Algorithm(restore, BigampConfig, margin=64)
+ALGORITHM = Algorithm(restore, BigampConfig, margin=64, joins_frames=always)

@@ -49,6 +49,18 @@ class OscStage:
         if self.weights[0, WINDOW, : self.grouping.size].min() <= 0:
             raise ValueError("a stage's window must be positive")
 
+    def within(self, frames: int) -> "OscStage":
+        """The stage for a stack that may have fewer frames than its patches."""
+        across, area = self.grouping.across, self.grouping.patch**2
+        if frames >= across.depth:
+            return self
+        nearest = np.arange(frames) * across.depth / frames + 0.5  # frequency that was trained
+        columns = (nearest.astype(int)[:, None] * area + np.arange(area)).ravel()
+        weights = np.zeros((2, *weights_shape(self.grouping.patch, frames)), np.float32)
+        weights[..., : len(columns)] = self.weights[..., columns]
+        across = replace(across, depth=frames, stride=min(across.stride, frames))
+        return replace(self, grouping=replace(self.grouping, across=across), weights=weights)
+
 
 @dataclass(frozen=True, eq=False)
 class OscModel(StoredModel):
@@ -61,6 +73,8 @@ class OscModel(StoredModel):
         The preset whose stages it has.
     score : float or None
         PSNR in dB on crops held out of training.
+    stack_stages : tuple of OscStage
+        The stages for frames that are denoised together. Without them, each frame is done alone.
     """
 
     kind = "osc-staged"
@@ -68,9 +82,11 @@ class OscModel(StoredModel):
     stages: tuple[OscStage, ...] = field(repr=False)
     preset: str
     score: float | None = None
+    stack_stages: tuple[OscStage, ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
-        if not self.stages or not self.stages[0].all_channels:
+        firsts = self.stages[:1] + self.stack_stages[:1]
+        if not self.stages or not all(stage.all_channels for stage in firsts):
             raise ValueError("a model needs a first stage, which treats all channels")
 
     @property
@@ -79,27 +95,30 @@ class OscModel(StoredModel):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to `path`, by convention a .npz file."""
-        stages = [asdict(stage) for stage in self.stages]
-        arrays = {f"stage{i}": stage.pop("weights") for i, stage in enumerate(stages)}
-        for stage, entry in zip(self.stages, stages, strict=True):
-            if stage.grouping.across == ONE_FRAME:
-                del entry["grouping"]["across"]
-        header = {"preset": self.preset, "score": self.score, "stages": stages}
+        header: dict[str, Any] = {"preset": self.preset, "score": self.score}
+        arrays = {}
+        for name, stages in (("stage", self.stages), ("stack_stage", self.stack_stages)):
+            for i, stage in enumerate(stages):
+                entry = asdict(stage)
+                arrays[f"{name}{i}"] = entry.pop("weights")
+                if stage.grouping.across == ONE_FRAME:
+                    del entry["grouping"]["across"]
+                header.setdefault(f"{name}s", []).append(entry)
         write_model(path, ModelFile(self.kind, header, arrays))
 
     @classmethod
     def from_contents(cls, contents: ModelFile) -> "OscModel":
-        stages = tuple(
-            OscStage(
-                Grouping(
-                    **{name: _hashable(value) for name, value in stage.pop("grouping").items()}
-                ),
-                weights=contents.arrays[f"stage{i}"],
-                **stage,
-            )
-            for i, stage in enumerate(contents.header["stages"])
+        header = contents.header
+
+        def stage(name: str, entry: dict[str, Any]) -> OscStage:
+            grouping = {key: _hashable(value) for key, value in entry.pop("grouping").items()}
+            return OscStage(Grouping(**grouping), weights=contents.arrays[name], **entry)
+
+        stages, stack_stages = (
+            tuple(stage(f"{name}{i}", entry) for i, entry in enumerate(header.get(f"{name}s", ())))
+            for name in ("stage", "stack_stage")
         )
-        return cls(stages, contents.header["preset"], contents.header["score"])
+        return cls(stages, header["preset"], header["score"], stack_stages)
 
 
 def _hashable(value: Any) -> Any:
@@ -111,6 +130,18 @@ def _hashable(value: Any) -> Any:
 @functools.cache
 def shipped_model(preset: str) -> OscModel:
     return OscModel.load(SHIPPED / f"{preset}.npz")
+
+
+@functools.cache
+def shipped_stack_stages(preset: str) -> tuple[OscStage, ...]:
+    if preset != "best":
+        return OscModel.load(SHIPPED / f"{preset}-stacks.npz").stages
+    return tuple(replace(s, grouping=_denser(s.grouping)) for s in shipped_stack_stages("balanced"))
+
+
+def _denser(grouping: Grouping) -> Grouping:
+    across = replace(grouping.across, stride=-(-grouping.across.stride // 2))
+    return replace(grouping, stride=-(-2 * grouping.stride // 3), across=across)
 
 
 @dataclass(frozen=True)
@@ -143,9 +174,16 @@ class OscConfig:
         check_fields(self, optional=True, stride=(1, 8), search_radius=(3, 64))
         check_fields(self, largest_change=(0.0, math.inf))
 
-    def stages(self, preset: str) -> list[OscStage]:
-        """The stages to run, with this config's changes."""
-        stages = (self.model or shipped_model(preset)).stages
+    def joins_frames(self) -> bool:
+        return self.model is None or bool(self.model.stack_stages)
+
+    def stages(self, preset: str, frames: int = 1) -> list[OscStage]:
+        """The stages to run on so many frames at once, with this config's changes."""
+        if frames == 1:
+            stages = (self.model or shipped_model(preset)).stages
+        else:
+            stages = self.model.stack_stages if self.model else shipped_stack_stages(preset)
+            stages = tuple(stage.within(frames) for stage in stages)
         if self.stride is None and self.search_radius is None:
             return list(stages)
         return [replace(stage, grouping=self._changed(stage.grouping)) for stage in stages]

@@ -20,7 +20,7 @@ def restore(scene: Scene, preset: str, config: OscConfig, run: Run) -> Floats:
     if scene.sigma == 0 and scene.missing is None:
         run.advance(1)
         return scene.planes.copy()
-    stages = config.stages(preset)
+    stages = config.stages(preset, len(scene.planes))
     restoration = Restoration(scene, run.threads)
     for stage in stages:
         restoration.apply(stage, run.part(1 / len(stages)))
@@ -125,4 +125,6 @@ def _coefficient_deviations(correlation: Floats, patch: int) -> Floats:
     return np.sqrt(np.maximum(variance, least), dtype=np.float32)
 
 
-ALGORITHM = Algorithm(restore, OscConfig, margin=40, joins_channels=True)
+ALGORITHM = Algorithm(
+    restore, OscConfig, margin=40, joins_channels=True, joins_frames=OscConfig.joins_frames
+)

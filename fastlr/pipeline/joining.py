@@ -1,0 +1,176 @@
+"""Which axis of frames is denoised together, and what its differences say of the noise.
+
+An executor fetches the pairs of boxes that `boxes_to_compare` names, and passes them to `compare`.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fastlr.noise.estimate.sample import spread, tile_starts
+from fastlr.noise.hints import Hints
+from fastlr.noise.model import ChannelGroup, NoiseModel
+from fastlr.noise.series.differences import Split
+from fastlr.pipeline.plan import Box, Plan
+from fastlr.pipeline.plane import Plane
+from fastlr.pipeline.runs import outline_of, split_of
+from fastlr.pipeline.window import Block
+
+Pairs = Mapping[int, Sequence[Sequence[Block]]]  # of neighbouring frames, for each axis
+
+_SIDE = 256  # of the part of a frame that is compared
+_FEWEST_PAIRS, _MOST_PAIRS = 4, 12
+_READ_SHARE = 1 / 16  # of the input, between those limits
+_MOST_GROUPS = 3  # of channels that are compared
+_LEAST_PAIRS = 0.25  # share of the pairs that must show the same
+_LEAST_LIKENESS = 0.55  # a correlation; below it, slices of generated volumes lose by joining
+_SIGNIFICANT = 6.0  # standard errors, for content that is too faint to see in one frame
+_USEFUL_FRAMES = 8  # others, beyond which a longer axis gains little
+# Shares of the noise's variance that frames have in common. Less does no harm and is hard to
+# measure, and with more the frames are as good as repeats.
+LEAST_SHARED, MOST_SHARED = 0.06, 0.7
+_HARMLESS = 0.04  # in a variance: 2% in a level costs under 0.01 dB
+
+
+class Joint(NamedTuple):
+    """The axes of frames that may be joined."""
+
+    axes: tuple[int, ...] = ()
+    is_chosen: bool = False  # by the user, so that the one axis is taken whatever it holds
+
+    @classmethod
+    def of(cls, frame_shape: Sequence[int], axis: int | str | None) -> "Joint":
+        """`axis` counts the axes of frames, or is "auto" or None."""
+        axes = (a for a, length in enumerate(frame_shape) if length > 1 and axis in (a, "auto"))
+        return cls(tuple(axes), axis != "auto")
+
+
+class Comparison(NamedTuple):
+    """What neighbouring frames showed."""
+
+    merits: dict[int, float]  # of each axis that is worth joining
+    factors: tuple[float, ...]  # for the noise of each channel; none if it stays
+
+    @property
+    def axis(self) -> int | None:
+        return best_axis([self])
+
+    def corrected(self, noise: NoiseModel) -> NoiseModel:
+        if not self.factors:
+            return noise
+        channels = (
+            replace(
+                channel,
+                sigma=channel.sigma * factor,
+                curve=tuple((level, sigma * factor) for level, sigma in channel.curve),
+                gain=channel.gain * factor**2,
+            )
+            for channel, factor in zip(noise.channels, self.factors, strict=True)
+        )
+        return replace(noise, channels=tuple(channels))
+
+
+def best_axis(comparisons: Sequence[Comparison]) -> int | None:
+    """The axis for several channels of one input. Of equals, the last is nearest in a file."""
+    ranked = ((merit, axis) for each in comparisons for axis, merit in each.merits.items())
+    return max(ranked, default=(0, None))[1]
+
+
+def boxes_to_compare(plan: Plan, joint: Joint) -> dict[int, list[tuple[Box, Box]]]:
+    """For each axis, the same part of two neighbouring frames, from all over the input."""
+    *frames, height, width = lengths = [cuts.length for cuts in plan.cuts]
+    sides = [min(_SIDE, length) for length in (height, width)]
+    tops, lefts = map(tile_starts, (height, width), sides)
+    wanted = int(_READ_SHARE * math.prod(lengths) / math.prod(sides) / 2)
+    found: dict[int, list[tuple[Box, Box]]] = {axis: [] for axis in joint.axes}
+    for axis, pairs in found.items():
+        grid = [*(n - (a == axis) for a, n in enumerate(frames)), len(tops), len(lefts)]
+        for number in spread(math.prod(grid), min(max(wanted, _FEWEST_PAIRS), _MOST_PAIRS)):
+            *first, down, across = map(int, np.unravel_index(number, grid))
+            starts = zip((tops[down], lefts[across]), sides, strict=True)
+            area = [slice(int(start), int(start + side)) for start, side in starts]
+            second = (i + (a == axis) for a, i in enumerate(first))
+            a, b = ((*(slice(i, i + 1) for i in frame), *area) for frame in (first, second))
+            pairs.append((a, b))
+    return found
+
+
+def compare(
+    pairs: Pairs, frame_shape: Sequence[int], noise: NoiseModel, hints: Hints, joint: Joint
+) -> Comparison:
+    """`noise` is that of most frames."""
+    is_blind = not (hints.model or hints.levels) and all(
+        block.layers.sigmas is None for each in pairs.values() for block, _ in each
+    )
+    evidence = _evidence(pairs, noise, len(noise.groups) if is_blind else _MOST_GROUPS)
+    factors = [1.0] * len(noise.channels)
+    for number, group in enumerate(noise.groups if is_blind and pairs else ()):
+        factor = _factor([each[number].split for each in evidence.values()], noise, group)
+        for channel in group.channels:
+            factors[channel] = factor
+    result = Comparison({}, tuple(factors) if set(factors) != {1} else ())
+    if result.factors:  # so that a stored model gives the same axis
+        evidence = _evidence(pairs, result.corrected(noise), _MOST_GROUPS)
+    for axis, groups in evidence.items():
+        likeness = max(each.likeness for each in groups[:_MOST_GROUPS])
+        if likeness or joint.is_chosen:
+            result.merits[axis] = likeness**2 * min(frame_shape[axis] - 1, _USEFUL_FRAMES)
+    return result
+
+
+class _Evidence(NamedTuple):
+    likeness: float  # the mean correlation of the frames' content, or 0 if joining would not pay
+    split: Split | None
+
+
+def _evidence(pairs: Pairs, noise: NoiseModel, groups: int) -> dict[int, list[_Evidence]]:
+    return {
+        axis: [_examined(own, noise, group) for group in noise.groups[:groups]]
+        for axis, own in pairs.items()
+    }
+
+
+def _examined(
+    pairs: Sequence[Sequence[Block]], noise: NoiseModel, group: ChannelGroup
+) -> _Evidence:
+    alike, faint, measured, unlike = [], [], [], 0
+    for blocks in pairs:
+        a, b = ([Plane(x, (0, c), noise.channels[c]) for c in group.channels] for x in blocks)
+        if any(np.ptp(planes[0].pixels) == 0 for planes in (a, b)):  # blank
+            continue
+        first, second = outline_of(a, group), outline_of(b, group)
+        if first.differs_from(second):
+            unlike += 1
+            continue
+        measured.append((a, b))
+        if first.is_clear and second.is_clear:
+            alike.append(first.likeness(second))
+        else:
+            faint.append(first.faint_likeness(second))
+    if alike and np.quantile(alike, 1 - _LEAST_PAIRS) < _LEAST_LIKENESS:
+        alike = []
+    if sum(likeness / error for likeness, error in faint) > _SIGNIFICANT * len(faint) ** 0.5:
+        alike += [likeness for likeness, _ in faint]
+    split = split_of(measured, group)
+    if len(alike) < _LEAST_PAIRS * (len(alike) + unlike) or (split and split.shared > MOST_SHARED):
+        alike = []
+    return _Evidence(sum(alike) / max(len(alike) + unlike, 1), split)
+
+
+def _factor(splits: Sequence[Split | None], noise: NoiseModel, group: ChannelGroup) -> float:
+    """The share of the noise's level that is left without the texture that single frames took in.
+
+    Differences are surer only of white noise of one level: else quiet blocks have too little.
+    """
+    channels = [noise.channels[channel] for channel in group.channels]
+    if group.spectra or any(each.curve or each.floor or each.ceiling for each in channels):
+        return 1.0
+    variances = [
+        max(split.own + split.pattern * (split.pattern > LEAST_SHARED), 1 - MOST_SHARED)
+        for split in splits
+        if split and split.own + split.pattern < 1 - _HARMLESS - 3 * split.error
+    ]
+    return float(min(variances, default=1) ** 0.5)

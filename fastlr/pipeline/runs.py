@@ -1,0 +1,105 @@
+"""Dividing a block's frames into runs, each of which is denoised as one scene."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fastlr.noise.model import ChannelGroup, NoiseModel
+from fastlr.noise.series.content import Outline
+from fastlr.noise.series.differences import Split, pair_blocks, split_noise
+from fastlr.pipeline.plane import Plane
+from fastlr.pipeline.window import Block
+
+Frames = dict[int, list[Plane]]  # the planes of a group's channels, by their frame in the block
+Pair = tuple[list[Plane], list[Plane]]  # the same of two frames
+
+_ALIKE = 1.25  # factor between the noise of frames that join; the weights forgive 15% either way
+_OWN_FIELDS = "impulse_values", "outlier_density", "outlier_wings", "exact_values"
+
+
+def originals(block: Block) -> list[int]:
+    """For each frame, the first of the identical ones that it follows. Repeats show nothing new."""
+    firsts = [0]
+    for frame in range(1, len(block.frames)):
+        pairs = (layer[frame - 1 : frame + 1] for layer in block.layers if layer is not None)
+        is_repeat = all(
+            np.array_equal(a[:, ::8], b[:, ::8], True) and np.array_equal(a, b, True)
+            for a, b in pairs
+        )
+        firsts.append(firsts[-1] if is_repeat else frame)
+    return firsts
+
+
+def by_noise(block: Block, noise: NoiseModel) -> Iterator[dict[int, NoiseModel]]:
+    """Runs of frames with about the same noise, and each frame's model in the units of its run."""
+    run: dict[int, NoiseModel] = {}
+    for frame in sorted(set(originals(block))):
+        own, values = noise.of_frame(block.frames[frame]), block.layers.values[frame]
+        if block.layers.bad is None and np.all(values == values[:, :1, :1]):  # a blank frame
+            yield {frame: own}
+        elif all(_are_alike(own, other) for other in {id(m): m for m in run.values()}.values()):
+            run[frame] = own
+        else:
+            yield _in_one_unit(run)
+            run = {frame: own}
+    if run:
+        yield _in_one_unit(run)
+
+
+def _are_alike(first: NoiseModel, second: NoiseModel) -> bool:
+    for a, b in zip(first.channels, second.channels, strict=True):
+        levels = sorted(each.sigma_at((a.centre + b.centre) / 2) for each in (a, b))
+        if levels[1] > _ALIKE * levels[0]:
+            return False
+    return True
+
+
+def _in_one_unit(run: dict[int, NoiseModel]) -> dict[int, NoiseModel]:
+    """The median noise for all frames, each with its own impulses."""
+    ranked = sorted(run.values(), key=lambda model: math.prod(c.sigma for c in model.channels))
+    usual = ranked[len(ranked) // 2]
+
+    def converted(own: NoiseModel) -> NoiseModel:
+        channels = (
+            replace(shared, **{name: getattr(channel, name) for name in _OWN_FIELDS})
+            for shared, channel in zip(usual.channels, own.channels, strict=True)
+        )
+        return NoiseModel(tuple(channels), usual.groups)
+
+    return {frame: own if own is usual else converted(own) for frame, own in run.items()}
+
+
+def by_content(frames: Frames, group: ChannelGroup) -> Iterator[Frames]:
+    """Runs of frames that end where the picture changes altogether."""
+    run: Frames = {}
+    last = None
+    for frame, planes in frames.items():
+        outline = outline_of(planes, group) if len(frames) > 1 else None
+        if outline and outline.is_clear:
+            if last and last.differs_from(outline):
+                yield run
+                run = {}
+            last = outline
+        run[frame] = planes
+    yield run
+
+
+def outline_of(planes: Sequence[Plane], group: ChannelGroup) -> Outline:
+    missing = np.stack([plane.missing for plane in planes])
+    pixels = np.stack([plane.pixels for plane in planes])
+    return Outline.of(pixels, missing if missing.any() else None, group)
+
+
+def split_of(pairs: Iterable[Pair], group: ChannelGroup) -> Split | None:
+    """The noise of the strongest component, in pairs of neighbouring frames."""
+    blocks, lead = [], np.array(group.mixing[0], np.float32)
+    for pair in pairs:
+        if pair[0][0].stabiliser.sigma < 1:
+            return None
+        pixels = np.array([[plane.pixels for plane in planes] for planes in pair])
+        missing = np.array([[plane.missing for plane in planes] for planes in pair])
+        ignored = np.asarray(missing.any(axis=1))
+        blocks.append(pair_blocks(np.einsum("c,fcyx->fyx", lead, pixels), ignored))
+    return split_noise(blocks, group.spectra[0] if group.spectra else ())

@@ -1,0 +1,102 @@
+"""Where nothing changes for many frames, their means are denoised instead, at far less noise.
+
+The means of a long series are a series again, so a group comes to span all of them.
+"""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage
+
+from fastlr.methods.scene import Run, Scene
+from fastlr.transforms.neighbourhoods import Floats
+
+Restore = Callable[[Scene, Run], Floats]  # for any scene with noise of 1
+
+_BIN = 8  # frames in a mean
+# Changes that count as motion, as variances in units of the noise: of single pixels, and of the
+# means of squares of `_CELL` and of `_WIDE` cells. Fitted to generated clips.
+_FINE, _BROAD, _WIDEST = 0.06, 0.06, 0.005
+_CELL, _WIDE = 4, 5
+_LEAST_STILL = 0.1  # share of a scene that makes the means worth their time
+
+
+def restore_with_means(scene: Scene, restore: Restore, pattern: float, run: Run) -> Floats:
+    """`pattern` is the variance of the noise that is the same in all frames."""
+    frames = len(scene.planes)
+    if frames == 1 or scene.sigma < 1:
+        return restore(scene, run)
+    edges = np.linspace(0, frames, -(-frames // _BIN) + 1).round().astype(int)
+    bins = list(itertools.starmap(slice, itertools.pairwise(edges)))
+    share = len(bins) / frames
+    result, rest = restore(scene, run.part(1 - share)), run.part(share)
+    means, mixes = _means(result, bins), _interpolation(bins)
+    stillness = _stillness(result, means, bins, mixes)
+    if stillness.mean() < _LEAST_STILL:
+        rest.advance(1)
+        return result
+
+    missing = scene.missing
+    noisy = _means(
+        scene.planes if missing is None else np.where(missing, result, scene.planes), bins
+    )
+    if missing is not None:
+        missing = np.stack([missing[part].all(axis=0) for part in bins])
+    variance = (1 - pattern) * share + pattern
+    unit = np.float32(variance**0.5)
+    shorter = replace(scene, planes=noisy / unit, missing=missing if np.any(missing) else None)
+    means = restore_with_means(shorter, restore, pattern / variance, rest) * unit
+    for part, cells in zip(bins, stillness, strict=True):
+        weight = _enlarged(cells, result.shape[2:])
+        for frame in range(part.start, part.stop):
+            step = _mixed(means, mixes[frame]) - result[frame]
+            drift = np.einsum("cyx,yx->c", step, weight) / (weight.sum() + np.float32(1e-6))
+            result[frame] += weight * (step - drift[:, None, None])  # each frame keeps its mean
+    return result
+
+
+def _means(planes: Floats, bins: list[slice]) -> Floats:
+    return np.stack([planes[part].mean(axis=0) for part in bins])
+
+
+def _interpolation(bins: list[slice]) -> list[tuple[int, float]]:
+    """For each frame, a bin and how far towards the next it lies: a straight line between means."""
+    centres = [(part.start + part.stop - 1) / 2 for part in bins]
+    places = np.interp(np.arange(bins[-1].stop), centres, np.arange(len(bins)))
+    return [(int(place), place % 1) for place in places.tolist()]
+
+
+def _mixed(means: Floats, mix: tuple[int, float]) -> Floats:
+    first, share = mix
+    return means[first] + share * (means[first + 1] - means[first]) if share else means[first]
+
+
+def _stillness(
+    planes: Floats, means: Floats, bins: list[slice], mixes: list[tuple[int, float]]
+) -> Floats:
+    """From 0 to 1, for each bin and cell. An event in any of the bin's frames gives 0."""
+    motion = []
+    for plane, mix in zip(planes, mixes, strict=True):
+        change = plane - _mixed(means, mix)
+        energy, shift = _cells(change * change), _cells(change)
+        wide = ndimage.uniform_filter(shift, (1, _WIDE, _WIDE))
+        motion.append((energy / _FINE + shift**2 / _BROAD + wide**2 / _WIDEST).mean(axis=0))
+    strongest = np.stack([np.max(motion[part], axis=0) for part in bins])
+    strongest = ndimage.uniform_filter(strongest, (1, 3, 3))
+    return np.asarray(1 / (1 + strongest**2))
+
+
+def _cells(planes: Floats) -> Floats:
+    """The means of squares of `_CELL` pixels."""
+    height, width = planes.shape[1:]
+    if height % _CELL or width % _CELL:
+        planes = np.pad(planes, [(0, 0), (0, -height % _CELL), (0, -width % _CELL)], "edge")
+    rows = planes.reshape(len(planes), -1, _CELL, planes.shape[2]).sum(axis=2)
+    return np.asarray(sum(rows[..., i::_CELL] for i in range(_CELL)) / _CELL**2)
+
+
+def _enlarged(cells: Floats, shape: tuple[int, ...]) -> Floats:
+    pixels = cells.repeat(_CELL, 0).repeat(_CELL, 1)[: shape[0], : shape[1]]
+    return np.asarray(ndimage.uniform_filter(pixels, _CELL + 1))

@@ -1,0 +1,220 @@
+"""Denoising across frames: what it gains, and what it must leave alone."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+from skimage import data
+
+import fastlr
+from tests.scenes import decibels, noisy, rms, salted
+
+PICTURE = data.stereo_motorcycle()[0][120:330, 250:470].astype(float)  # never trained on
+GREY = PICTURE.mean(axis=2)
+
+
+def still(frames=8, side=64):
+    return np.repeat(GREY[None, :side, :side], frames, axis=0)
+
+
+def panning(frames=8, side=64, picture=GREY, speed=(1, 3)):
+    return np.stack([picture[speed[0] * t :, speed[1] * t :][:side, :side] for t in range(frames)])
+
+
+def gain(image, clean, sigma=20, **options):
+    """Of the default over each frame alone, in dB."""
+    joint, alone = (fastlr.denoise(image, sigma, joint_axis=a, **options) for a in ("auto", None))
+    return decibels(joint, clean) - decibels(alone, clean)
+
+
+def blob(row, column, width, side=64):
+    y, x = np.mgrid[:side, :side]
+    return np.exp(-((y - row) ** 2 + (x - column) ** 2) / (2 * width**2))
+
+
+@pytest.mark.parametrize("options", [{}, {"preset": "fast"}, {"method": "bigamp"}], ids=str)
+def test_a_moving_scene_gains(options):
+    assert gain(noisy(panning(), 20), panning(), **options) > 2
+
+
+def test_colour_gains():
+    clean = panning(picture=PICTURE)
+    assert gain(noisy(clean, 20), clean, channel_axis=-1) > 2
+
+
+@pytest.mark.parametrize(("frames", "least"), [(2, 1), (3, 2), (5, 3)])
+def test_even_a_few_frames_gain(frames, least):
+    assert gain(noisy(still(frames), 20), still(frames)) > least
+
+
+@pytest.mark.parametrize(("spacing", "least"), [(1, 2), (2, 0.5), (3, 0), (5, -0.05), (9, -0.05)])
+def test_a_volume_gains_as_far_as_its_slices_are_alike(spacing, least):
+    field = ndimage.gaussian_filter(np.random.default_rng(1).normal(size=(60, 64, 64)), 3)
+    clean = 128 + 60 * np.tanh(2 * field / field.std())[::spacing][:12]
+    assert gain(noisy(clean, 20), clean) > least
+
+
+def test_a_long_still_series_comes_close_to_its_denoised_mean():
+    image = noisy(still(48), 60)
+    best = decibels(fastlr.denoise(image.mean(axis=0), 60 / 48**0.5), still(1))
+    assert decibels(fastlr.denoise(image, 60), still(48)) > best - 0.5
+
+
+def test_a_bleaching_series_of_photon_counts_keeps_each_frames_light():
+    clean = still(24) / 20 * np.exp(-np.arange(24) / 20)[:, None, None]
+    counts = np.random.default_rng(0).poisson(clean).astype(float)
+    result = fastlr.denoise(counts)
+    np.testing.assert_allclose(result.mean(axis=(1, 2)), counts.mean(axis=(1, 2)), rtol=0.01)
+    assert rms(result - clean) < 0.7 * rms(fastlr.denoise(counts, joint_axis=None) - clean)
+
+
+@pytest.mark.parametrize("height", [1, 4, 30])
+def test_a_few_spots_on_an_empty_field_are_content(height):
+    clean = np.repeat([height * (blob(40, 50, 3, 160) + blob(99, 120, 2, 160))], 8, axis=0)
+    clean += (height == 1) * ndimage.gaussian_filter(GREY[:160, :160], 1) / 100
+    assert gain(noisy(clean, 1), clean, 1) > 3
+
+
+def test_unrelated_pictures_are_each_done_alone():
+    names = "camera", "coins", "grass", "text", "brick"
+    image = noisy(np.stack([getattr(data, name)()[40:168, 100:228] for name in names]), 20)
+    assert np.array_equal(fastlr.denoise(image, 20), fastlr.denoise(image, 20, joint_axis=None))
+
+
+def test_a_cut_leaves_no_ghost():
+    other = data.camera()[100:196, 200:296].astype(float)
+    image = noisy(np.concatenate([still(5, 96), [other] * 5]), 20)
+    result = fastlr.denoise(image, 20)
+    ghost = np.linalg.lstsq(
+        np.stack([GREY[:96, :96].ravel(), other.ravel(), np.ones(96 * 96)], 1), result[5].ravel()
+    )[0][0]
+    assert abs(ghost) < 0.01
+    assert rms(result[5] - other) < 0.8 * rms(fastlr.denoise(image[5], 20) - other)
+
+
+@pytest.mark.parametrize(("width", "height"), [(2, 4), (4, 3), (1.2, 20), (5, 20)])
+def test_a_one_frame_transient_stays_in_its_frame(width, height):
+    cells = [blob(y, x, width, 96) for y in (16, 48, 80) for x in (16, 48, 80)]
+    baseline = np.zeros((14, 96, 96)) + 3 * sum(cells)
+    clean = baseline.copy()
+    clean[3:12] += height * np.array(cells)
+    extra = fastlr.denoise(noisy(clean, 1), 1) - baseline
+    before, during, after = (
+        np.mean([np.sum(extra[first + i] * c) / np.sum(c * c) for i, c in enumerate(cells)])
+        for first in (2, 3, 4)
+    )
+    assert during > 0.85 * height
+    assert max(abs(before), abs(after)) < 0.05 * height
+
+
+@pytest.mark.parametrize("is_sharp", [False, True])
+def test_a_moving_spot_stays_and_leaves_no_trail(is_sharp):
+    spots = np.stack([blob(32, 5 + 9 * t, 1.5) for t in range(7)])
+    spots = (spots > 0.3) if is_sharp else spots
+    extra = fastlr.denoise(noisy(still(7) + 150 * spots, 10), 10) - still(7)
+    shares = np.einsum("tyx,syx->ts", extra, spots / spots[0].sum()) / 150
+    assert np.diag(shares).min() > 0.85 * np.sum(spots[0] ** 2) / spots[0].sum()
+    assert np.abs(np.r_[np.diag(shares, 1), np.diag(shares, -1)]).max() < 0.05
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 3), (1, 25), (6, 6), (20, 17)])
+@pytest.mark.parametrize("frame", [0, 3])
+def test_a_white_spot_in_one_frame_goes(shape, frame):
+    image, spot = noisy(still(6), 10), np.s_[frame, 20 : 20 + shape[0], 30 : 30 + shape[1]]
+    image[spot] += 400
+    found = fastlr.find_impulses(image)
+    assert found[spot].all()
+    assert found.sum() < 9 * found[spot].size + 20
+    assert rms((fastlr.denoise(image) - still(6))[spot]) < 12
+    assert fastlr.denoise(image, 10, impulses=False)[spot].mean() > 350
+
+
+def test_a_sharp_cell_that_flashes_is_no_impulse():
+    cell = blob(30, 30, 5) > 0.5
+    clean = np.zeros((7, 64, 64)) + 3 * cell
+    clean[3] += 30 * cell
+    assert not fastlr.find_impulses(noisy(clean, 1), 1).any()
+
+
+def test_holes_are_filled_from_other_frames():
+    image, mask = noisy(still(), 10), np.zeros(still().shape, bool)
+    mask[2, 10:40, 20:50] = mask[5] = True
+    image[6, :9, :9], image[mask] = np.nan, 1e9
+    result = fastlr.denoise(image, 10, mask=mask)
+    assert np.array_equal(np.isnan(result), np.isnan(image))
+    assert rms((result - still())[mask]) < 6
+
+
+def test_salt_and_pepper_goes_across_frames():
+    assert gain(salted(noisy(panning(), 10), 0.4)[0], panning(), None) > 3
+
+
+@pytest.mark.parametrize("sigma", [None, 20])
+@pytest.mark.parametrize("share", [0.05, 0.15, 0.5, 0.95])
+def test_a_fixed_pattern_never_does_harm(share, sigma):
+    clean = ndimage.gaussian_filter(still(10, 128), (0, 3, 3))
+    pattern = noisy(np.zeros((128, 128)), 20 * share**0.5, seed=5)
+    assert gain(noisy(clean, 20 * (1 - share) ** 0.5) + pattern, clean, sigma) > -0.05
+
+
+@pytest.mark.parametrize("blur", [0.5, 0.8, 2])
+def test_noise_that_a_reconstruction_spread_over_slices_never_does_harm(blur):
+    clean = panning(10, 96, speed=(0, 1))
+    assert gain(noisy(clean, 20, blur=(blur, 0)), clean) > -0.05
+
+
+def test_a_repeated_frame_counts_once():
+    image = noisy(panning(4), 20)
+    model = fastlr.estimate_noise(image)
+    repeated = fastlr.denoise(image.repeat(2, axis=0), model, joint_axis=0)
+    assert np.array_equal(repeated, fastlr.denoise(image, model).repeat(2, axis=0))
+    assert gain(image[[0, 0, 0]], panning(1)) == 0
+
+
+def test_differences_tell_fine_texture_from_noise():
+    texture = noisy(np.zeros((128, 128)), 15, seed=3, blur=0.45) * (np.arange(128) > 15)
+    assert fastlr.estimate_noise(noisy(np.stack([texture] * 8), 10)).sigma == pytest.approx(
+        10, 0.05
+    )
+
+
+def test_a_frame_with_other_noise_is_no_worse_than_alone():
+    image = noisy(still(7, 96), np.array([5, 5, 5, 25, 5, 5, 5])[:, None, None])
+    result = fastlr.denoise(image)
+    for frame in (2, 3):
+        alone = decibels(fastlr.denoise(image[frame]), GREY[:96, :96])
+        assert decibels(result[frame], GREY[:96, :96]) > alone - 0.1
+
+
+def test_the_bits_do_not_depend_on_the_threads():
+    image = noisy(panning(20, 100), 20)
+    assert np.array_equal(*(fastlr.denoise(image, workers=n) for n in (1, 2)))
+
+
+@pytest.mark.parametrize("shape", [(3, 1, 16), (5, 17, 16), (70, 9, 20)])
+def test_tiny_frames_can_be_joined(shape):
+    result = fastlr.denoise(noisy(np.full(shape, 100.0), 10), 10, joint_axis=0)
+    assert rms(result - 100) < 4
+
+
+def test_the_published_forms_stay_frame_by_frame():
+    image = noisy(still(2, 32), 20)
+    model = fastlr.estimate_noise(image[0], sigma=20)
+    alone = fastlr.denoise(image[1], model, preset="paper")
+    assert np.array_equal(fastlr.denoise(image, model, preset="paper")[1], alone)
+    with pytest.raises(ValueError, match="joint_axis needs a method that joins frames"):
+        fastlr.denoise(image, preset="paper", joint_axis=0)
+
+
+@pytest.mark.parametrize(
+    ("axis", "cause"),
+    [
+        (1, "not an axis of frames"),
+        (-1, "not an axis"),
+        (4, "has 0"),
+        ("t", "'auto'"),
+        (True, "None"),
+    ],
+)
+def test_a_wrong_joint_axis_is_refused(axis, cause):
+    with pytest.raises((ValueError, TypeError), match=cause):
+        fastlr.denoise(np.zeros((4, 20, 20, 3)), channel_axis=-1, joint_axis=axis)
