@@ -140,8 +140,8 @@ def test_the_channel_axis_can_be_anywhere():
 def test_each_frame_equals_its_own_result(workers):
     stack = as_bytes(noisy(scene() * np.linspace(0.3, 1, 6).reshape(2, 3, 1, 1), 12))
     for sigma in (12, None):
-        result = fastlr.denoise(stack, sigma, workers=workers)
-        model = fastlr.estimate_noise(stack, sigma=sigma)
+        result = fastlr.denoise(stack, sigma, workers=workers, joint_axis=None)
+        model = fastlr.estimate_noise(stack, sigma=sigma, joint_axis=None)
         for number, index in enumerate(np.ndindex(2, 3)):
             assert np.array_equal(
                 result[index], fastlr.denoise(stack[index], model.of_frame(number))

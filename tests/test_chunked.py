@@ -56,18 +56,20 @@ def test_channels_frames_and_masks(channel_axis, is_full_mask):
     np.testing.assert_array_equal(result.compute(), denoise(image, **options))
 
 
-def test_a_frame_needs_only_its_own_chunks_and_the_sample():
+# Joined, it also needs its region with the halo, and the pairs that are compared.
+@pytest.mark.parametrize(("joint_axis", "most"), [(None, 33), ("auto", 32 + 64 + 8 + 24)])
+def test_a_frame_needs_only_its_own_chunks_and_the_sample(joint_axis, most):
     frame, read = noisy(ramp(128, 128)), set()
 
     def load(block_id=None):
         read.add(block_id[0])
-        return frame[None]
+        return noisy(ramp(128, 128), seed=block_id[0])[None]
 
     stack = da.map_blocks(load, chunks=((1,) * 500, 128, 128), meta=frame[None])
-    result = denoise(stack)[250].compute(scheduler="sync")
+    result = denoise(stack, joint_axis=joint_axis)[250].compute(scheduler="sync")
     assert np.std(result - ramp(128, 128)) < 3
     assert 250 in read
-    assert len(read) <= 33
+    assert len(read) <= most
 
 
 def test_noise_is_estimated_once_and_tasks_use_one_thread(monkeypatch):

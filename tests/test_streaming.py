@@ -8,7 +8,9 @@ import tifffile
 import zarr
 
 import fastlr
-from tests.command import denoised, noisy, records, scene
+from tests.command import FAST, denoised, noisy, records, scene
+
+ALONE = "--joint-axis", "none"
 
 
 def frames(count, side=128):
@@ -19,7 +21,7 @@ def frames(count, side=128):
 def test_every_frame_is_treated_alike_and_in_order(tmp_path, workers):
     source = frames(11, 64)
     tifffile.imwrite(tmp_path / "a.tif", source)
-    [record] = records("denoise", tmp_path / "a.tif", "--preset", "fast", "--workers", workers)
+    [record] = records("denoise", tmp_path / "a.tif", *FAST, *ALONE, "--workers", workers)
     noise = fastlr.NoiseModel.from_dict(record["noise"][0])
     expected = [fastlr.denoise(frame, noise, preset="fast") for frame in source]
     np.testing.assert_array_equal(tifffile.imread(record["output"]), expected)
@@ -28,7 +30,9 @@ def test_every_frame_is_treated_alike_and_in_order(tmp_path, workers):
 def test_frame_equals_its_result_alone_at_the_same_sigma(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", frames(5))
     tifffile.imwrite(tmp_path / "b.tif", frames(5)[2])
-    stack, alone = (denoised(tmp_path / name, "--sigma", 200) for name in ("a.tif", "b.tif"))
+    stack, alone = (
+        denoised(tmp_path / name, "--sigma", 200, *ALONE) for name in ("a.tif", "b.tif")
+    )
     np.testing.assert_array_equal(tifffile.imread(stack)[2], tifffile.imread(alone))
 
 
@@ -42,7 +46,7 @@ def test_memory_does_not_grow_with_the_stack(tmp_path, suffix):
         else:
             zarr.create_array(path, data=frames(count), chunks=(2, 128, 128))
         tracemalloc.start()
-        denoised(path, "--removed-noise", "--workers", 1)
+        denoised(path, "--removed-noise", "--workers", 1, *ALONE)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] - peaks[1] < frames(96 - 48).nbytes / 4
