@@ -6,12 +6,12 @@ python -m benchmarks.raw FOLDER_OF_COLOUR_PICTURES
 import sys
 import tempfile
 import warnings
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 import fastlr
+from tests.command import denoised
 from tests.microscopes import write_dng
 
 PHOTONS_AT_WHITE = 30, 100, 1000
@@ -30,7 +30,9 @@ def scores(light, photons, folder):
     raw, output = fastlr.io.read(folder / "noisy.dng"), folder / "a.tif"
     clean, noisy = developed(fastlr.io.read(folder / "clean.dng"), output), developed(raw, output)
     after = fastlr.denoise(noisy, channel_axis=-1)
-    before = developed(replace(raw, pixels=fastlr.denoise(raw.pixels, channel_axis=-1)), output)
+    before = fastlr.io.read(
+        denoised(folder / "noisy.dng", "--preset", "balanced", "--overwrite")
+    ).pixels
     return [fastlr.psnr(clean, image) for image in (noisy, after, before)]
 
 

@@ -11,10 +11,11 @@ import pytest
 import skimage.data
 import tifffile
 from PIL import ExifTags, Image, ImageOps
+from scipy.ndimage import gaussian_filter
 
 import fastlr
 from tests.command import FAST, colour_scene, denoised, error, noisy, records, refusal, scene
-from tests.microscopes import write_dng
+from tests.microscopes import BLACK, WHITE, write_dng
 from tests.test_files_photos import PROFILE
 
 
@@ -179,3 +180,20 @@ def test_video_that_is_cut_short_is_refused(tmp_path, suffix, share):
     write_video(path, noisy(np.stack([colour_scene(32, 32)] * 20)), options=options)
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
     assert "cannot be read as video" in refusal(path)
+
+
+@pytest.mark.parametrize("photons", [100, 1000])
+def test_a_sensors_gain_is_found_under_texture_that_its_planes_undersample(tmp_path, photons):
+    rng = np.random.default_rng(0)
+    texture = 0.3 + gaussian_filter(rng.normal(0, 0.2, (256, 256)), 1.2)
+    light = (texture * np.linspace(0.1, 1.5, 256))[..., None] * [0.6, 1, 0.8]
+    write_dng(tmp_path / "a.dng", light.clip(0, 1), photons)
+    [record] = records("estimate", tmp_path / "a.dng")
+    gains = fastlr.NoiseModel.from_dict(record["noise"][0]).gain
+    assert gains == pytest.approx([(WHITE - BLACK) / photons] * 4, rel=0.25)
+
+
+@pytest.mark.parametrize(("side", "photons"), [(24, 100), (256, None)])
+def test_a_tiny_or_blank_mosaic_is_developed_all_the_same(tmp_path, side, photons):
+    write_dng(tmp_path / "a.dng", np.full((side, side, 3), 0.214), photons)  # sRGB's middle grey
+    assert tifffile.imread(denoised(tmp_path / "a.dng")).mean() == pytest.approx(32768, rel=0.05)

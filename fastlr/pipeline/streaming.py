@@ -14,6 +14,7 @@ from fastlr.common.threads import in_order, tasks_at_once
 from fastlr.io.layout import channels_at, keeping_missing, map_parts, missing_in, parts
 from fastlr.io.picture import Array, Index, Picture, remember_last
 from fastlr.methods.scene import Run
+from fastlr.noise.estimate.sensor import with_sensor_noise
 from fastlr.noise.hints import Hints
 from fastlr.noise.impulses.search import MARGIN
 from fastlr.noise.model import NoiseModel
@@ -72,7 +73,11 @@ class Stream:
             for channel, own in enumerate(hints)
         ]
         axis = best_axis([each.comparison for each in found])
-        return Findings([each.noise for each in found], axis)
+        noise = [each.noise for each in found]
+        is_blind = hints[0].levels is None and hints[0].model is None and self.sigmas is None
+        if picture.develop and picture.axes == "YXS" and is_blind:
+            noise = [with_sensor_noise(noise[0], picture.read(()))]
+        return Findings(noise, axis)
 
     def denoised(self, found: "Findings", treatment: Treatment, run: Run) -> Iterator[Array]:
         """The slabs without their noise."""
