@@ -53,7 +53,7 @@ class Default:
         fastlr.denoise(self.colour, SIGMA, channel_axis=-1)
 
     def time_stack_of_small_frames(self) -> None:
-        fastlr.denoise(self.stack, SIGMA)
+        fastlr.denoise(self.stack, SIGMA, joint_axis=None)
 
     def time_estimate_noise(self) -> None:
         fastlr.estimate_noise(self.mixed)
@@ -69,6 +69,30 @@ class Default:
             for n in (None, 1)
         )
         return every / one
+
+
+class Stacks:
+    params, param_names = ("fast", "balanced", "best"), ("preset",)
+
+    def setup(self, preset: str) -> None:
+        self.clean = np.stack([clean(192)[t:, 2 * t :][:128, :128] for t in range(16)])
+        self.noisy = fastlr.add_noise(self.clean, SIGMA, rng=0, data_range=255)
+        self.still = fastlr.add_noise(self.clean[[0] * 64, :64, :64], SIGMA, rng=0, data_range=255)
+        fastlr.denoise(self.noisy[:4, :48, :48], preset=preset)
+
+    def time_moving(self, preset: str) -> None:
+        fastlr.denoise(self.noisy, SIGMA, preset=preset)
+
+    def time_long_and_still_blind(self, preset: str) -> None:
+        fastlr.denoise(self.still, preset=preset)
+
+    def peakmem_moving(self, preset: str) -> None:
+        fastlr.denoise(self.noisy, SIGMA, preset=preset)
+
+    def track_error(self, preset: str) -> float:
+        """Root mean square, in grey levels."""
+        result = fastlr.denoise(self.noisy, SIGMA, preset=preset)
+        return float(np.sqrt(np.mean((result - self.clean) ** 2)))
 
 
 class Memory:

@@ -1,5 +1,6 @@
 """`train_osc`: either form of OSC, fitted to a user's own pictures."""
 
+import math
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastlr.api.denoising import denoise
 from fastlr.api.estimation import estimate_noise
+from fastlr.api.joint_axis import JointAxis
 from fastlr.api.metrics import psnr
 from fastlr.common.arrays import as_frames, real_array
 from fastlr.common.progress import progress_bar
@@ -23,6 +25,7 @@ from fastlr.training.descent import descend
 from fastlr.training.examples import Example, Pair, examples_of, mosaics_of
 from fastlr.training.mosaic import CROP
 from fastlr.training.paper import train_paper
+from fastlr.training.user_stacks import Series, series_in, with_stack_stages
 
 _HELD_OUT_ROWS = 32  # at least; otherwise a fifth of each picture
 _USUAL_NOISE = 0.04, 0.1, 0.2  # of a picture's range
@@ -36,6 +39,7 @@ def train_osc(
     sigma: float | Sequence[float] | None = None,
     preset: str = "balanced",
     channel_axis: int | None = None,
+    joint_axis: JointAxis = "auto",
     steps: int = 400,
     workers: int | None = None,
     progress: bool = False,
@@ -61,8 +65,11 @@ def train_osc(
         the published form's polynomials afresh (Algorithm 1 of Deng et al., 2017).
     channel_axis : int, optional
         As in `denoise`.
+    joint_axis : "auto", int or None
+        As in `denoise`. Where frames are joined, the stages for stacks are refined too, and kept
+        if they beat the shipped ones. A model that saw no such stack treats each frame alone.
     steps : int
-        Gradient steps, each on four 80×80 crops. ``"paper"`` needs none.
+        Gradient steps, each on four 80×80 crops, and as many on stacks. ``"paper"`` needs none.
     workers : int, optional
         Threads to use; by default, all. The model does not depend on it.
     progress : bool
@@ -79,6 +86,8 @@ def train_osc(
     method, threads, rng = choose("osc", preset), thread_count(workers), np.random.default_rng(rng)
     if isinstance(steps, bool) or not isinstance(steps, int | np.integer) or steps < 1:
         raise ValueError(f"steps must be a positive integer, got {steps!r}")
+    joint_axis, images = method.checked_joint_axis(joint_axis), _listed(images)
+    noisy = None if noisy is None else _listed(noisy)
     clean = _frames(images, channel_axis, "images")
     if noisy is None:
         if blank := sum(not _span(frame) for frame in clean):
@@ -89,7 +98,7 @@ def train_osc(
         pairs = [pair for frame in clean for pair in _with_added_noise(frame, sigma, rng)]
     else:
         pairs = _with_real_noise(clean, _frames(noisy, channel_axis, "noisy"), sigma)
-    cuts = [-max(pair.clean.shape[1] // 5, _HELD_OUT_ROWS) for pair in pairs]
+    cuts = [_first_held_out(pair.clean) for pair in pairs]
     held_out = [pair.rows(slice(cut, None)) for pair, cut in zip(pairs, cuts, strict=True)]
     examples = [
         example
@@ -99,6 +108,7 @@ def train_osc(
     if not examples:
         raise ValueError("the pictures hold no noise to learn from: pass a larger sigma")
 
+    series = _series(images, noisy, sigma, channel_axis, joint_axis, rng)
     model: OscModel | OscPaperModel
     with progress_bar("training", progress) as advance:
         run = Run(threads, advance)
@@ -106,7 +116,10 @@ def train_osc(
             model = train_paper(_by_level(examples), run)
         else:
             mosaics = mosaics_of(examples, noisy is None, rng)
+            run = run.part(0.5 if series else 1)
             model = descend(shipped_model(preset), mosaics, steps, _RATE, run)
+            if series:
+                model = with_stack_stages(model, series, noisy is None, steps, rng, run)
 
     score, shipped = (_score(held_out, preset, config, threads) for config in (model.config, None))
     if score < shipped:
@@ -118,9 +131,37 @@ def train_osc(
     return replace(model, score=score)
 
 
+def _listed(images: Any) -> list[Any]:
+    return [images] if hasattr(images, "shape") else list(images)
+
+
+def _first_held_out(picture: NDArray[Any]) -> int:
+    """A row, counted from the end."""
+    return -max(int(picture.shape[-2]) // 5, _HELD_OUT_ROWS)
+
+
+def _series(
+    images: Any, noisy: Any, sigma: Any, channel_axis: int | None, joint_axis: JointAxis,
+    rng: np.random.Generator,
+) -> list[tuple[Series, Series]]:  # fmt: skip
+    """The part to train on and the part to hold out, of each series of frames that are joined."""
+    found = []
+    for number, clean in enumerate(map(np.asarray, images)):
+        if joint_axis is None or math.prod(as_frames(clean, channel_axis).shape[:-3]) == 1:
+            continue
+        if noisy is not None:
+            found += series_in(np.asarray(noisy[number]), clean, sigma, channel_axis, joint_axis)
+        elif _span(clean):
+            for level in _levels(clean, sigma):
+                spoilt = clean + level * rng.standard_normal(clean.shape, np.float32)
+                found += series_in(spoilt, clean, level, channel_axis, joint_axis)
+    cuts = (_first_held_out(each.clean) for each in found)
+    return [(s.rows(np.s_[:cut]), s.rows(np.s_[cut:])) for s, cut in zip(found, cuts, strict=True)]
+
+
 def _frames(images: Any, channel_axis: int | None, name: str) -> list[NDArray[Any]]:
     frames: list[NDArray[Any]] = []
-    for image in [images] if hasattr(images, "shape") else images:
+    for image in images:
         stack = as_frames(real_array(image, name), channel_axis)
         if stack.shape[-2] < CROP + _HELD_OUT_ROWS or stack.shape[-1] < CROP:
             raise ValueError(
@@ -135,11 +176,15 @@ def _frames(images: Any, channel_axis: int | None, name: str) -> list[NDArray[An
     return frames
 
 
-def _with_added_noise(clean: NDArray[Any], sigma: Any, rng: np.random.Generator) -> Iterable[Pair]:
+def _levels(clean: NDArray[Any], sigma: Any) -> list[float]:
     levels = np.multiply(_USUAL_NOISE, _span(clean)) if sigma is None else np.ravel(sigma)
     if not (levels.size and np.all((levels > 0) & np.isfinite(levels))):
         raise ValueError(f"sigma must be positive, got sigma={sigma!r}")
-    for level in levels.tolist():
+    return list(map(float, levels))
+
+
+def _with_added_noise(clean: NDArray[Any], sigma: Any, rng: np.random.Generator) -> Iterable[Pair]:
+    for level in _levels(clean, sigma):
         noisy = clean + level * rng.standard_normal(clean.shape, np.float32)
         yield Pair(noisy, clean, estimate_noise(noisy, channel_axis=0, sigma=level, impulses=False))
 
