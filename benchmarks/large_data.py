@@ -64,7 +64,9 @@ def stacks(tile: np.ndarray, folder: Path) -> None:
             folder / "a.tif", iter([frame] * count), shape=(count, 128, 128), dtype="u2"
         )
         options = "--preset", "fast", "--overwrite", "--json", "--workers", workers
-        _, peak, output = command("denoise", folder / "first.tif", folder / "a.tif", *options)
+        _, peak, output = command(
+            "denoise", folder / "first.tif", folder / "a.tif", *options, "--joint-axis", "none"
+        )
         rate = count / json.loads(output.splitlines()[-1])["seconds"]
         print(f"{count:4} frames, {workers} thread(s): {rate:.0f} frames/s, peak {peak:.0f} MB")
 

@@ -128,6 +128,22 @@ def test_a_white_spot_in_one_frame_goes(shape, frame):
     assert fastlr.denoise(image, 10, impulses=False)[spot].mean() > 350
 
 
+def test_cosmic_rays_leave_a_series_of_dark_frames():
+    image, rng = noisy(np.full((5, 96, 96), 100.0), 5), np.random.default_rng(1)
+    for frame, rows in zip(image, rng.permutation(np.arange(6, 86, 4)).reshape(5, 4), strict=True):
+        for row, (column, length) in zip(rows, rng.integers(3, [80, 15], (4, 2)), strict=True):
+            frame[row : row + 3, column : column + length] += rng.uniform(100, 2000)
+    assert np.abs(fastlr.denoise(image) - 100).max() < 5
+
+
+@pytest.mark.parametrize("width", [0.8, 1.2])
+def test_blinking_molecules_are_no_impulses(width):
+    places = np.random.default_rng(0).uniform(4, 60, (8, 5, 2))
+    clean = np.array([sum(40 * blob(y, x, width) for y, x in frame) for frame in places])
+    joint, alone = (fastlr.find_impulses(noisy(clean, 1), 1, joint_axis=a) for a in (0, None))
+    assert np.array_equal(joint, alone)
+
+
 def test_a_sharp_cell_that_flashes_is_no_impulse():
     cell = blob(30, 30, 5) > 0.5
     clean = np.zeros((7, 64, 64)) + 3 * cell

@@ -29,10 +29,13 @@ def first_guess(scene: Scene, threads: int) -> Floats:
     planes, missing = scene.planes, scene.missing
     if missing is None:
         return planes
-    filled = _filled(planes, missing, threads)
     if len(planes) == 1:
-        return filled
-    wide = _wide(missing)
+        return fill_holes(planes[0], missing[0], threads)[None]
+    filled, wide = planes.copy(), np.zeros_like(missing)
+    for frame in np.flatnonzero(missing.any(axis=(1, 2, 3))):
+        filled[frame] = fill_holes(planes[frame], missing[frame], threads)
+        if np.count_nonzero(missing[frame]) >= _WIDE_HOLE**2:
+            wide[frame] = ndimage.grey_opening(missing[frame], (1, _WIDE_HOLE, _WIDE_HOLE))
     for frame in np.flatnonzero(wide.any(axis=(1, 2, 3))):
         total, count = np.zeros((2, *planes.shape[1:]), np.float32)
         for others in (range(frame - 1, -1, -1), range(frame + 1, len(planes))):
@@ -47,14 +50,3 @@ def first_guess(scene: Scene, threads: int) -> Floats:
         guess += fill_holes(planes[frame] - guess, missing[frame] | (count == 0), threads)
         np.copyto(filled[frame], guess, where=wide[frame] & (count > 0))
     return filled
-
-
-def _filled(planes: Floats, missing: NDArray[np.bool_], threads: int) -> Floats:
-    shape = -1, *planes.shape[2:]
-    return fill_holes(planes.reshape(shape), missing.reshape(shape), threads).reshape(planes.shape)
-
-
-def _wide(missing: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """The holes that a square of `_WIDE_HOLE` pixels fits in."""
-    size = 1, 1, _WIDE_HOLE, _WIDE_HOLE
-    return np.asarray(ndimage.grey_opening(missing, size))

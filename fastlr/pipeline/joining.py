@@ -1,10 +1,11 @@
 """Which axis of frames is denoised together, and what its differences say of the noise.
 
-An executor fetches the pairs of boxes that `boxes_to_compare` names, and passes them to `compare`.
+An executor fetches the boxes that `boxes_to_compare` names, and passes them to `compare`.
 """
 
+import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,17 +17,20 @@ from fastlr.noise.model import ChannelGroup, NoiseModel
 from fastlr.noise.series.differences import Split
 from fastlr.pipeline.plan import Box, Plan
 from fastlr.pipeline.plane import Plane
-from fastlr.pipeline.runs import outline_of, split_of
+from fastlr.pipeline.runs import Pair, mark_spots, outline_of, split_of
 from fastlr.pipeline.window import Block
 
-Pairs = Mapping[int, Sequence[Sequence[Block]]]  # of neighbouring frames, for each axis
+Bursts = Mapping[int, Sequence[Sequence[Block]]]  # of neighbouring frames, for each axis
 
 _SIDE = 256  # of the part of a frame that is compared
-_FEWEST_PAIRS, _MOST_PAIRS = 4, 12
+_BURST = 3  # neighbouring frames that are read; two cannot tell whose a white spot is
+_BURSTS = 3, 8  # the fewest and the most, unless their frames are small
+_FEWEST_PIXELS = 40_000  # in one frame of all bursts
 _READ_SHARE = 1 / 16  # of the input, between those limits
 _MOST_GROUPS = 3  # of channels that are compared
 _LEAST_PAIRS = 0.25  # share of the pairs that must show the same
 _LEAST_LIKENESS = 0.55  # a correlation; below it, slices of generated volumes lose by joining
+_EMPTY_LIKENESS = 1e-3  # so that any axis with content is preferred
 _SIGNIFICANT = 6.0  # standard errors, for content that is too faint to see in one frame
 _USEFUL_FRAMES = 8  # others, beyond which a longer axis gains little
 # Shares of the noise's variance that frames have in common. Less does no harm and is hard to
@@ -79,41 +83,43 @@ def best_axis(comparisons: Sequence[Comparison]) -> int | None:
     return max(ranked, default=(0, None))[1]
 
 
-def boxes_to_compare(plan: Plan, joint: Joint) -> dict[int, list[tuple[Box, Box]]]:
-    """For each axis, the same part of two neighbouring frames, from all over the input."""
+def boxes_to_compare(plan: Plan, joint: Joint) -> dict[int, list[list[Box]]]:
+    """For each axis, the same part of a few neighbouring frames, from all over the input."""
     *frames, height, width = lengths = [cuts.length for cuts in plan.cuts]
     sides = [min(_SIDE, length) for length in (height, width)]
     tops, lefts = map(tile_starts, (height, width), sides)
-    wanted = int(_READ_SHARE * math.prod(lengths) / math.prod(sides) / 2)
-    found: dict[int, list[tuple[Box, Box]]] = {axis: [] for axis in joint.axes}
-    for axis, pairs in found.items():
-        grid = [*(n - (a == axis) for a, n in enumerate(frames)), len(tops), len(lefts)]
-        for number in spread(math.prod(grid), min(max(wanted, _FEWEST_PAIRS), _MOST_PAIRS)):
+    affordable = min(int(_READ_SHARE * math.prod(lengths) / math.prod(sides) / _BURST), _BURSTS[1])
+    wanted = max(affordable, _BURSTS[0], min(_FEWEST_PIXELS // math.prod(sides), 4 * _BURSTS[1]))
+    found: dict[int, list[list[Box]]] = {axis: [] for axis in joint.axes}
+    for axis, bursts in found.items():
+        length = min(_BURST, frames[axis])
+        grid = [n - (length - 1) * (a == axis) for a, n in enumerate(frames)]
+        grid += [len(tops), len(lefts)]
+        for number in spread(math.prod(grid), wanted):
             *first, down, across = map(int, np.unravel_index(number, grid))
             starts = zip((tops[down], lefts[across]), sides, strict=True)
             area = [slice(int(start), int(start + side)) for start, side in starts]
-            second = (i + (a == axis) for a, i in enumerate(first))
-            a, b = ((*(slice(i, i + 1) for i in frame), *area) for frame in (first, second))
-            pairs.append((a, b))
+            places = ([i + k * (a == axis) for a, i in enumerate(first)] for k in range(length))
+            bursts.append([(*(slice(i, i + 1) for i in place), *area) for place in places])
     return found
 
 
 def compare(
-    pairs: Pairs, frame_shape: Sequence[int], noise: NoiseModel, hints: Hints, joint: Joint
+    bursts: Bursts, frame_shape: Sequence[int], noise: NoiseModel, hints: Hints, joint: Joint
 ) -> Comparison:
     """`noise` is that of most frames."""
     is_blind = not (hints.model or hints.levels) and all(
-        block.layers.sigmas is None for each in pairs.values() for block, _ in each
+        block.layers.sigmas is None for each in bursts.values() for block, *_ in each
     )
-    evidence = _evidence(pairs, noise, len(noise.groups) if is_blind else _MOST_GROUPS)
+    evidence = _evidence(bursts, noise, hints, len(noise.groups) if is_blind else _MOST_GROUPS)
     factors = [1.0] * len(noise.channels)
-    for number, group in enumerate(noise.groups if is_blind and pairs else ()):
+    for number, group in enumerate(noise.groups if is_blind and bursts else ()):
         factor = _factor([each[number].split for each in evidence.values()], noise, group)
         for channel in group.channels:
             factors[channel] = factor
     result = Comparison({}, tuple(factors) if set(factors) != {1} else ())
     if result.factors:  # so that a stored model gives the same axis
-        evidence = _evidence(pairs, result.corrected(noise), _MOST_GROUPS)
+        evidence = _evidence(bursts, result.corrected(noise), hints, _MOST_GROUPS)
     for axis, groups in evidence.items():
         likeness = max(each.likeness for each in groups[:_MOST_GROUPS])
         if likeness or joint.is_chosen:
@@ -126,26 +132,37 @@ class _Evidence(NamedTuple):
     split: Split | None
 
 
-def _evidence(pairs: Pairs, noise: NoiseModel, groups: int) -> dict[int, list[_Evidence]]:
+def _evidence(
+    bursts: Bursts, noise: NoiseModel, hints: Hints, groups: int
+) -> dict[int, list[_Evidence]]:
     return {
-        axis: [_examined(own, noise, group) for group in noise.groups[:groups]]
-        for axis, own in pairs.items()
+        axis: [
+            _examined(_pairs(own, noise, group, hints), group) for group in noise.groups[:groups]
+        ]
+        for axis, own in bursts.items()
     }
 
 
-def _examined(
-    pairs: Sequence[Sequence[Block]], noise: NoiseModel, group: ChannelGroup
-) -> _Evidence:
-    alike, faint, measured, unlike = [], [], [], 0
-    for blocks in pairs:
-        a, b = ([Plane(x, (0, c), noise.channels[c]) for c in group.channels] for x in blocks)
-        if any(np.ptp(planes[0].pixels) == 0 for planes in (a, b)):  # blank
-            continue
-        first, second = outline_of(a, group), outline_of(b, group)
+def _pairs(
+    bursts: Sequence[Sequence[Block]], noise: NoiseModel, group: ChannelGroup, hints: Hints
+) -> Iterator[Pair]:
+    """Neighbouring frames that are not blank, with their impulses marked."""
+    for blocks in bursts:
+        planes = ([Plane(x, (0, c), noise.channels[c]) for c in group.channels] for x in blocks)
+        frames = dict(enumerate(each for each in planes if np.ptp(each[0].pixels)))
+        mark_spots(frames, hints.impulses)
+        yield from itertools.pairwise(frames.values())
+
+
+def _examined(pairs: Iterable[Pair], group: ChannelGroup) -> _Evidence:
+    alike, faint, measured, unlike, empty = [], [], [], 0, 0
+    for pair in pairs:
+        first, second = (outline_of(planes, group) for planes in pair)
+        empty += first.is_empty and second.is_empty
         if first.differs_from(second):
             unlike += 1
             continue
-        measured.append((a, b))
+        measured.append(pair)
         if first.is_clear and second.is_clear:
             alike.append(first.likeness(second))
         else:
@@ -154,6 +171,8 @@ def _examined(
         alike = []
     if sum(likeness / error for likeness, error in faint) > _SIGNIFICANT * len(faint) ** 0.5:
         alike += [likeness for likeness, _ in faint]
+    if not alike and empty == len(measured) + unlike:  # dark frames and flat fields are alike too
+        alike = [_EMPTY_LIKENESS] * empty
     split = split_of(measured, group)
     if len(alike) < _LEAST_PAIRS * (len(alike) + unlike) or (split and split.shared > MOST_SHARED):
         alike = []

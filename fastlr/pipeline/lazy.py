@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from fastlr.methods.scene import Run
 from fastlr.noise.hints import Hints
 from fastlr.noise.model import NoiseModel
-from fastlr.pipeline.joining import Comparison, Joint, Pairs, boxes_to_compare, compare
+from fastlr.pipeline.joining import Bursts, Comparison, Joint, boxes_to_compare, compare
 from fastlr.pipeline.memory import Work, fill
 from fastlr.pipeline.plan import Box, Cuts, Plan, array_index
 from fastlr.pipeline.resolve import Shared, shared_noise, with_own_frames
@@ -147,12 +147,12 @@ def _models(layers: Layers, plan: Plan, hints: Hints, joint: Joint) -> tuple[Any
         graph[name, *chunk] = partial(_own, hints), shared, own
     inputs = [layer for layer in layers if layer is not None]
     whole = HighLevelGraph.from_collections(name, graph, inputs)
-    pairs = {
-        axis: [[_lazy_block(original, plan, box) for box in pair] for pair in own]
+    bursts = {
+        axis: [[_lazy_block(original, plan, box) for box in burst] for burst in own]
         for axis, own in boxes_to_compare(plan, joint).items()
     }
     compared = dask.delayed(partial(_compared, hints, joint, plan.frame_shape), pure=True)
-    comparison = compared(pairs, Delayed(shared, whole, layer=name))
+    comparison = compared(bursts, Delayed(shared, whole, layer=name))
     return da.Array(whole, name, layers.values.chunks[:-3], dtype=object), comparison
 
 
@@ -204,9 +204,9 @@ def _shared(hints: Hints, plan: Plan, chunks: Sequence[list[tuple[int, Piece]]])
 
 
 def _compared(
-    hints: Hints, joint: Joint, frame_shape: tuple[int, ...], pairs: Pairs, shared: Shared
+    hints: Hints, joint: Joint, frame_shape: tuple[int, ...], bursts: Bursts, shared: Shared
 ) -> Comparison:
-    return compare(pairs, frame_shape, shared.model, hints, joint)
+    return compare(bursts, frame_shape, shared.model, hints, joint)
 
 
 def _own(hints: Hints, shared: Shared, chunks: Sequence[list[tuple[int, Piece]]]) -> NoiseModel:

@@ -45,11 +45,11 @@ def resolve(
         return [piece_of(fetch(box), len(boxes)) for box in boxes]
 
     shared = shared_noise(pieces(None), hints, plan.frame_shape)
-    pairs = {
-        axis: [[fetch(box).copied() for box in pair] for pair in own]
+    bursts = {
+        axis: [[fetch(box).copied() for box in burst] for burst in own]
         for axis, own in boxes_to_compare(plan, joint).items()
     }
-    comparison = compare(pairs, plan.frame_shape, shared.model, hints, joint)
+    comparison = compare(bursts, plan.frame_shape, shared.model, hints, joint)
     frames = () if shared.usual is None else np.ndindex(plan.frame_shape)
     noise = with_own_frames(shared, map(pieces, frames), hints, run)
     return Resolved(comparison.corrected(noise), comparison)

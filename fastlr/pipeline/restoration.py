@@ -15,10 +15,9 @@ from fastlr.methods.method import Algorithm, Method
 from fastlr.methods.scene import Run, Scene
 from fastlr.noise.model import ChannelGroup, ChannelNoise, NoiseModel
 from fastlr.noise.series.differences import pair_blocks, split_noise
-from fastlr.noise.series.spots import passing_spots
 from fastlr.pipeline.joining import LEAST_SHARED, MOST_SHARED
 from fastlr.pipeline.plane import Plane
-from fastlr.pipeline.runs import Frames, by_content, by_noise, originals, split_of
+from fastlr.pipeline.runs import Frames, by_content, by_noise, mark_spots, originals, split_of
 from fastlr.pipeline.scales import restore_in_scales
 from fastlr.pipeline.stillness import restore_with_means
 from fastlr.pipeline.window import Block
@@ -149,23 +148,8 @@ def _runs(
             arguments = ((block, (f, c), models[f].channels[c], is_plain) for f, c in places)
             planes = in_order(Plane, arguments, min(threads, len(places)))
             frames = {frame: [next(planes) for _ in group.channels] for frame in models}
-            if impulses is not False:
-                _mark_spots(frames, bool(impulses))
+            mark_spots(frames, impulses)
             yield from ((run, group) for run in by_content(frames, group))
-
-
-def _mark_spots(frames: Frames, has_impulses: bool) -> None:
-    for planes in zip(*frames.values(), strict=True) if len(frames) > 2 else ():
-        if planes[0].stabiliser.sigma < 1:
-            continue
-        pixels, missing = (
-            np.stack([p.pixels for p in planes]),
-            np.stack([p.missing for p in planes]),
-        )
-        is_known = has_impulses or any(plane.stabiliser.noise.outlier_wings for plane in planes)
-        for plane, spots in zip(planes, passing_spots(pixels, missing, is_known), strict=True):
-            if spots.any():
-                plane.impulses, plane.missing = plane.impulses | spots, plane.missing | spots
 
 
 def _shared_noise(frames: Frames, group: ChannelGroup) -> float:

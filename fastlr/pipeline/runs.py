@@ -9,6 +9,7 @@ import numpy as np
 from fastlr.noise.model import ChannelGroup, NoiseModel
 from fastlr.noise.series.content import Outline
 from fastlr.noise.series.differences import Split, pair_blocks, split_noise
+from fastlr.noise.series.spots import SHARP, SHARP_AMONG_OUTLIERS, SHARP_IF_TOLD, passing_spots
 from fastlr.pipeline.plane import Plane
 from fastlr.pipeline.window import Block
 
@@ -69,6 +70,22 @@ def _in_one_unit(run: dict[int, NoiseModel]) -> dict[int, NoiseModel]:
         return NoiseModel(tuple(channels), usual.groups)
 
     return {frame: own if own is usual else converted(own) for frame, own in run.items()}
+
+
+def mark_spots(frames: Frames, impulses: bool | None) -> None:
+    """Add to the planes' impulses what shows in one frame only. `impulses` is as in `Hints`."""
+    if impulses is False or len(frames) < 3:
+        return
+    for planes in zip(*frames.values(), strict=True):
+        if planes[0].stabiliser.sigma < 1:
+            continue
+        has_outliers = any(plane.stabiliser.noise.outlier_wings for plane in planes)
+        sharp = SHARP_IF_TOLD if impulses else SHARP_AMONG_OUTLIERS if has_outliers else SHARP
+        pixels = np.stack([plane.pixels for plane in planes])
+        missing = np.stack([plane.missing for plane in planes])
+        for plane, spots in zip(planes, passing_spots(pixels, missing, sharp), strict=True):
+            if spots.any():
+                plane.impulses, plane.missing = plane.impulses | spots, plane.missing | spots
 
 
 def by_content(frames: Frames, group: ChannelGroup) -> Iterator[Frames]:

@@ -4,7 +4,7 @@ The means of a long series are a series again, so a group comes to span all of t
 """
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -33,7 +33,9 @@ def restore_with_means(scene: Scene, restore: Restore, pattern: float, run: Run)
     share = len(bins) / frames
     result, rest = restore(scene, run.part(1 - share)), run.part(share)
     means, mixes = _means(result, bins), _interpolation(bins)
-    stillness = _stillness(result, means, bins, mixes)
+    gains = [_gain(_mixed(means, mix), plane) for mix, plane in zip(mixes, result, strict=True)]
+    expected = map(_as_lit, (_mixed(means, mix) for mix in mixes), result, gains)
+    stillness = _stillness(map(np.subtract, result, expected), bins)
     if stillness.mean() < _LEAST_STILL:
         rest.advance(1)
         return result
@@ -51,7 +53,7 @@ def restore_with_means(scene: Scene, restore: Restore, pattern: float, run: Run)
     for part, cells in zip(bins, stillness, strict=True):
         weight = _enlarged(cells, result.shape[2:])
         for frame in range(part.start, part.stop):
-            step = _mixed(means, mixes[frame]) - result[frame]
+            step = _as_lit(_mixed(means, mixes[frame]), result[frame], gains[frame]) - result[frame]
             drift = np.einsum("cyx,yx->c", step, weight) / (weight.sum() + np.float32(1e-6))
             result[frame] += weight * (step - drift[:, None, None])  # each frame keeps its mean
     return result
@@ -73,13 +75,23 @@ def _mixed(means: Floats, mix: tuple[int, float]) -> Floats:
     return means[first] + share * (means[first + 1] - means[first]) if share else means[first]
 
 
-def _stillness(
-    planes: Floats, means: Floats, bins: list[slice], mixes: list[tuple[int, float]]
-) -> Floats:
+def _gain(mean: Floats, frame: Floats) -> Floats:
+    """By how much the lamp or bleaching scales each channel of `frame`, by least squares."""
+    centred = mean - mean.mean(axis=(1, 2), keepdims=True)
+    product, energy = (np.einsum("cyx,cyx->c", centred, each) for each in (frame - mean, centred))
+    return np.asarray(1 + product / (energy + _FINE * mean[0].size))[:, None, None]
+
+
+def _as_lit(mean: Floats, frame: Floats, gain: Floats) -> Floats:
+    """`mean` with the contrast and the brightness of `frame`."""
+    scaled = gain * mean
+    return np.asarray(scaled + (frame - scaled).mean(axis=(1, 2), keepdims=True))
+
+
+def _stillness(changes: Iterable[Floats], bins: list[slice]) -> Floats:
     """From 0 to 1, for each bin and cell. An event in any of the bin's frames gives 0."""
     motion = []
-    for plane, mix in zip(planes, mixes, strict=True):
-        change = plane - _mixed(means, mix)
+    for change in changes:
         energy, shift = _cells(change * change), _cells(change)
         wide = ndimage.uniform_filter(shift, (1, _WIDE, _WIDE))
         motion.append((energy / _FINE + shift**2 / _BROAD + wide**2 / _WIDEST).mean(axis=0))

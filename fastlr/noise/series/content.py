@@ -15,6 +15,7 @@ _FEWEST_CELLS = 8  # along a side; smaller frames get smaller squares
 _BACKGROUND = 7  # side, in cells, of what counts as shading, which any two pictures may share
 _MOTION = 2  # cells by which content may move; the search follows 8 pixels a frame
 _CLEAR = 3.0  # content has this times the noise's energy: were it shared, 2/3 would correlate
+_EMPTY = 1.25  # times the noise's energy: 12% in its level, which is within its error
 _FEWEST_CLEAR = 25  # cells
 _CUT = 0.3  # unrelated pictures correlate by 0.1 to 0.2 at their best shift
 
@@ -24,6 +25,7 @@ class Outline(NamedTuple):
 
     detail: Floats
     clear: Floats  # from 0 to 1: how far it stands out from the noise
+    is_empty: bool  # whether most of the frame shows nothing but noise
 
     @classmethod
     def of(cls, planes: Floats, missing: Mask | None, group: ChannelGroup) -> "Outline":
@@ -44,7 +46,8 @@ class Outline(NamedTuple):
             noise = max(noise, autocovariance(group.spectra[0], cell)[-LAGS[0], -LAGS[0]])
         ratio = np.maximum(_smoothed(detail * detail), 0) / np.float32(_CLEAR * noise)
         detail /= np.sqrt(ratio + 1)
-        return cls(detail, np.clip(ratio - 1, 0, 1))
+        is_empty = np.quantile(ratio, 0.4) * _CLEAR < _EMPTY
+        return cls(detail, np.clip(ratio - 1, 0, 1), bool(is_empty))
 
     @property
     def is_clear(self) -> bool:

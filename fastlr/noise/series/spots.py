@@ -16,10 +16,13 @@ from fastlr.transforms.neighbourhoods import Floats, Mask
 _CORE, _RIM = 7.0, 4.0  # mean and least height over both neighbours, in units of the noise
 _MOVED = 5.0  # a change that noise gives one pixel in 20,000
 _MOST_MOVED = 0.005  # share of the pixels in a series that counts as still
-_NEAR, _MOST_MOVED_NEAR = 33, 2.5  # the same around a spot: a square's side, and pixels in it
-# The steepest step from pixel to pixel, as a share of the height. A Gaussian spot has at most 0.71
-# if it is sampled as Nyquist asks (a standard deviation of 0.9), and 0.45 at 1.5.
-_SHARP, _SHARP_AMONG_IMPULSES = 0.75, 0.55
+_GLIMPSE = 5  # step between the rows in which that is judged
+_NEAR, _MOST_MOVED_NEAR = 33, 0.015  # the same around a spot, in a square of this side
+# The steepest step from pixel to pixel, as a share of the height. A Gaussian spot stays below these
+# wherever it falls, if its standard deviation is at least 0.73, 0.85 and 2.5 pixels.
+SHARP, SHARP_AMONG_OUTLIERS, SHARP_IF_TOLD = 0.85, 0.75, 0.25
+_STEP_NOISE = 3.0  # about two standard deviations of such a step
+_STILL_GAP = 1.2  # the mean square of `_gap` for noise alone
 _OUTLINED = 3.0  # standard errors by which the other frames must show a spot's outline
 _FAINTEST_OUTLINE = 0.05  # and the share of its own edge
 _FARTHEST = 48  # pixels that an object may travel in a frame
@@ -38,10 +41,10 @@ class _Spots(NamedTuple):
     is_foreign: Mask  # by its looks
 
 
-def passing_spots(planes: Floats, missing: Mask, has_impulses: bool) -> Mask:
+def passing_spots(planes: Floats, missing: Mask, sharp: float) -> Mask:
     """The spots in (frames, rows, columns), in units of the noise. Takes three frames or more."""
     found, count = np.zeros(planes.shape, bool), len(planes)
-    sharp, spots = _SHARP_AMONG_IMPULSES if has_impulses else _SHARP, {}
+    spots = {}
     for frame in range(count if count > 2 else 0):
         first = min(max(frame - 1, 0), count - 3)
         order = [frame, *(other for other in range(first, first + 3) if other != frame)]
@@ -59,21 +62,19 @@ def passing_spots(planes: Floats, missing: Mask, has_impulses: bool) -> Mask:
 
 def _spots(planes: Floats, missing: Mask, sharp: float) -> _Spots | None:
     """The spots of the first of three frames."""
-    plane, before, after = planes
-    if missing[1:].any():
-        before, after = np.where(missing[1], after, before), np.where(missing[2], before, after)
+    moved = np.mean(_gap(planes[:, ::_GLIMPSE], missing[:, ::_GLIMPSE]) > _MOVED)
+    if moved > _MOST_MOVED and sharp > SHARP_IF_TOLD:  # if told, a still place is enough
+        return None
+    plane, (before, after) = planes[0], _neighbours(planes, missing)
     height = plane - np.maximum(before, after)
     height[missing[1] & missing[2]] = 0
     if not np.any((height > _CORE) & ~missing[0]):
         return None
-    lower, upper = np.minimum(before, after), np.maximum(before, after)
-    # Motion parts the two darker values of three, and a white spot does not.
-    moved = (np.abs(np.minimum(plane, upper) - lower) > _MOVED) & ~missing[0]
-    if moved.mean() > _MOST_MOVED:
-        return None
     areas, count = ndimage.label(height > _RIM, _SQUARE)
     rows, columns = pixels = np.nonzero(areas)
-    labels, heights = areas[pixels] - 1, height[pixels]
+    scene, gap = np.minimum(before, after), _gap(planes, missing)  # free of the others' spots
+    excess = plane - scene
+    labels, heights = areas[pixels] - 1, excess[pixels]
 
     def total(values: NDArray[np.generic]) -> NDArray[np.float64]:
         return np.asarray(np.bincount(labels, values, count))  # type: ignore[arg-type]
@@ -86,19 +87,37 @@ def _spots(planes: Floats, missing: Mask, sharp: float) -> _Spots | None:
     steepest, (sides, edge, outline, motion) = np.zeros(count), np.zeros((4, count))
     for down, across in ((0, 1), (1, 0), (0, -1), (-1, 0)):
         beside = (rows + down).clip(0, len(plane) - 1), (columns + across).clip(0, len(plane.T) - 1)
-        is_edge, step = areas[beside] == 0, heights - height[beside]
+        is_edge, step = areas[beside] == 0, heights - excess[beside]
         steepest = np.maximum(steepest, greatest(step))
         sides, edge = sides + total(is_edge), edge + total(step * is_edge)
-        outline += total(is_edge * sum(other[pixels] - other[beside] for other in planes[1:]) / 2)
-        motion += total(is_edge * np.square(before[beside] - after[beside]) / 2)
+        outline += total(is_edge * (scene[pixels] - scene[beside]))
+        motion += total(is_edge * np.square(gap[beside]))
     light = total(heights)
-    is_foreign = (light > _CORE * np.bincount(labels)) & (steepest > sharp * greatest(heights) + 1)
+    is_foreign = (total(height[pixels]) > _CORE * np.bincount(labels)) & (
+        steepest > sharp * greatest(heights) + _STEP_NOISE
+    )
     is_foreign &= outline < np.maximum(_OUTLINED * np.sqrt(2 * sides), _FAINTEST_OUTLINE * edge)
-    is_foreign &= motion < sides + _RIM * np.sqrt(2 * sides)  # the chi-square of a still rim
-    near = ndimage.uniform_filter(moved.astype(np.float32), _NEAR, mode="constant") * _NEAR**2
-    is_foreign &= greatest(near[pixels]) < _MOST_MOVED_NEAR
+    is_foreign &= motion < _STILL_GAP * (sides + _RIM * np.sqrt(2 * sides))  # as a chi-square
+    if is_foreign.any():
+        near = ndimage.uniform_filter((gap > _MOVED).astype(np.float32), _NEAR, mode="constant")
+        is_foreign &= greatest(near[pixels]) < _MOST_MOVED_NEAR
     places = np.stack([total(axis * heights) / light for axis in pixels], axis=1)
     return _Spots(pixels, labels, places, light, is_foreign)
+
+
+def _neighbours(planes: Floats, missing: Mask) -> tuple[Floats, Floats]:
+    """The last two of three frames, each standing in for the other's holes."""
+    _, before, after = planes
+    if not missing[1:].any():
+        return before, after
+    return np.where(missing[1], after, before), np.where(missing[2], before, after)
+
+
+def _gap(planes: Floats, missing: Mask) -> Floats:
+    """Between the two darker values of three. Motion widens it, and a white spot does not."""
+    before, after = _neighbours(planes, missing)
+    gap = np.minimum(planes[0], np.maximum(before, after)) - np.minimum(before, after)
+    return np.abs(gap) * ~(missing[0] | missing[1] & missing[2])
 
 
 def _clear_travellers(before: _Spots, own: _Spots, after: _Spots) -> None:
