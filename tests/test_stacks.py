@@ -74,6 +74,11 @@ def test_a_few_spots_on_an_empty_field_are_content(height):
     assert gain(noisy(clean, 1), clean, 1) > 3
 
 
+def test_a_series_with_one_photon_in_twenty_pixels_gains():
+    clean = ndimage.gaussian_filter(still(24, 96), (0, 2, 2)) / 2000
+    assert gain(np.random.default_rng(0).poisson(clean).astype(float), clean, None) > 1
+
+
 def test_unrelated_pictures_are_each_done_alone():
     names = "camera", "coins", "grass", "text", "brick"
     image = noisy(np.stack([getattr(data, name)()[40:168, 100:228] for name in names]), 20)
@@ -184,6 +189,18 @@ def test_a_repeated_frame_counts_once():
     repeated = fastlr.denoise(image.repeat(2, axis=0), model, joint_axis=0)
     assert np.array_equal(repeated, fastlr.denoise(image, model).repeat(2, axis=0))
     assert gain(image[[0, 0, 0]], panning(1)) == 0
+
+
+@pytest.mark.parametrize("sigma", [None, 20])
+def test_frames_that_nearly_repeat_do_no_harm(sigma):
+    clean = panning(5, 96)
+    image = noisy(noisy(clean, 20).repeat(2, axis=0), 1, seed=1)
+    assert gain(image, clean.repeat(2, axis=0), sigma) > -0.05
+
+
+def test_a_fixed_pattern_is_found_in_a_few_small_frames():
+    clean = ndimage.gaussian_filter(still(3, 40), (0, 2, 2))
+    assert gain(noisy(clean, 14) + noisy(0 * clean[0], 14, seed=3), clean) > -0.05
 
 
 def test_differences_tell_fine_texture_from_noise():

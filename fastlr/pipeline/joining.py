@@ -36,6 +36,7 @@ _USEFUL_FRAMES = 8  # others, beyond which a longer axis gains little
 # Shares of the noise's variance that frames have in common. Less does no harm and is hard to
 # measure, and with more the frames are as good as repeats.
 LEAST_SHARED, MOST_SHARED = 0.06, 0.7
+_LEAST_VARIANCE = 0.01  # of the estimate, however still the frames are
 _HARMLESS = 0.04  # in a variance: 2% in a level costs under 0.01 dB
 
 
@@ -167,13 +168,14 @@ def _examined(pairs: Iterable[Pair], group: ChannelGroup) -> _Evidence:
             alike.append(first.likeness(second))
         else:
             faint.append(first.faint_likeness(second))
-    if alike and np.quantile(alike, 1 - _LEAST_PAIRS) < _LEAST_LIKENESS:
+    split = split_of(measured, group)
+    has_still_texture = split and split.common - split.pattern > _SIGNIFICANT * split.error
+    if alike and not has_still_texture and np.quantile(alike, 1 - _LEAST_PAIRS) < _LEAST_LIKENESS:
         alike = []
     if sum(likeness / error for likeness, error in faint) > _SIGNIFICANT * len(faint) ** 0.5:
         alike += [likeness for likeness, _ in faint]
     if not alike and empty == len(measured) + unlike:  # dark frames and flat fields are alike too
         alike = [_EMPTY_LIKENESS] * empty
-    split = split_of(measured, group)
     if len(alike) < _LEAST_PAIRS * (len(alike) + unlike) or (split and split.shared > MOST_SHARED):
         alike = []
     return _Evidence(sum(alike) / max(len(alike) + unlike, 1), split)
@@ -185,11 +187,13 @@ def _factor(splits: Sequence[Split | None], noise: NoiseModel, group: ChannelGro
     Differences are surer only of white noise of one level: else quiet blocks have too little.
     """
     channels = [noise.channels[channel] for channel in group.channels]
-    if group.spectra or any(each.curve or each.floor or each.ceiling for each in channels):
+    if group.spectra or any(c.curve or c.floor or c.ceiling or c.sigma < c.step for c in channels):
         return 1.0
     variances = [
-        max(split.own + split.pattern * (split.pattern > LEAST_SHARED), 1 - MOST_SHARED)
+        split.own + split.pattern * (split.pattern > LEAST_SHARED)
         for split in splits
-        if split and split.own + split.pattern < 1 - _HARMLESS - 3 * split.error
+        if split
+        and not split.has_repeats
+        and split.own + split.pattern < 1 - _HARMLESS - 3 * split.error
     ]
-    return float(min(variances, default=1) ** 0.5)
+    return float(max(min(variances, default=1), _LEAST_VARIANCE) ** 0.5)

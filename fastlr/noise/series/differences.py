@@ -20,6 +20,7 @@ _FREQUENCY = np.add.outer(np.arange(_SIDE), np.arange(_SIDE)).ravel()
 _NOISE_IN_BAND = 0.3  # the fine frequencies are the highest that hold this share of the noise
 _QUIET, _QUIETEST = 0.2, 0.04  # shares of the blocks that are measured
 _FEWEST_BLOCKS = 20  # that are measured: a standard error of 7% in a variance
+_REPEAT = 0.25  # of the change between other frames
 _MOST_PIXELS = 256 * 256  # of a frame
 
 
@@ -30,6 +31,7 @@ class Split(NamedTuple):
     common: float  # with fine texture that does not
     pattern: float  # the part of `common` that is everywhere, unlike texture
     error: float  # the standard error of `own`
+    has_repeats: bool  # whether some pairs differ far less than others
 
     @property
     def shared(self) -> float:
@@ -48,8 +50,9 @@ def pair_blocks(pair: Floats, ignored: Mask) -> Floats:
 
 def split_noise(pairs: Sequence[Floats], spectrum: Spectrum) -> Split | None:
     """Measure what `pair_blocks` gave for planes in units of their noise, if it is enough."""
-    count = int(_QUIET * sum(pair.shape[1] for pair in pairs))
-    if count < _FEWEST_BLOCKS:
+    total = sum(pair.shape[1] for pair in pairs)
+    count = min(max(int(_QUIET * total), _FEWEST_BLOCKS), total)
+    if count < _FEWEST_BLOCKS // 4:
         return None
     a, b = np.concatenate(pairs, axis=1)
     expected = _variances(spectrum or ((1.0, 0.0, 0.0),))
@@ -59,14 +62,20 @@ def split_noise(pairs: Sequence[Floats], spectrum: Spectrum) -> Split | None:
 
     def ranked(change: Floats, products: Floats) -> Floats:
         order = np.argsort(np.square(change[:, is_coarse]).sum(axis=1), kind="stable")[:count]
-        return np.asarray(products[order][:, is_fine].mean(axis=1) / expected[is_fine].mean())
+        return np.asarray(products[:, is_fine].mean(axis=1)[order] / expected[is_fine].mean())
 
-    own, common = ranked(a - b, np.square(a - b) / 2), ranked(a + b, a * b)
+    changes = np.square(a - b) / 2
+    own, common = ranked(a - b, changes), ranked(a + b, a * b)
+    by_pair = np.split(changes[:, is_fine].mean(axis=1), np.cumsum([p.shape[1] for p in pairs]))
+    floors = [np.quantile(each, _QUIET) for each in by_pair if len(each)]
     quietest = common[: max(int(count * _QUIETEST / _QUIET), _FEWEST_BLOCKS)]
     fall = common.mean() - quietest.mean()
     is_textured = fall > 2 * quietest.std() / len(quietest) ** 0.5  # then it falls as far again
     pattern = max(quietest.mean() - fall if is_textured else common.mean(), 0)
-    return Split(*map(float, (own.mean(), common.mean(), pattern, own.std() / count**0.5)))
+    return Split(
+        float(own.mean()), float(common.mean()), float(pattern),
+        float(own.std() / count**0.5), bool(min(floors) < _REPEAT * max(floors)),
+    )  # fmt: skip
 
 
 def _blocks(pair: Floats | Mask, step: int) -> Floats:
