@@ -12,6 +12,7 @@ from fastlr.kernels.simd.vector import (
     LANES,
     Floats,
     Integers,
+    Vector,
     aligned,
     at,
     broadcast,
@@ -35,7 +36,7 @@ _NEAR = 1e-30  # added to distances, so that keys are never subnormal
 _STEP = 4 * LANES  # keys are scanned four vectors at a time
 _BLOCK_ROWS = 8  # candidates are measured in blocks; each other frame that is searched has one
 _BLOCK = _BLOCK_ROWS * LANES
-_QUEUE = (0,) * (8 if HAS_WIDE_REGISTERS else 2)  # an entry for each row that is measured at once
+_ROWS = (0,) * (8 if HAS_WIDE_REGISTERS else 4)  # an entry for each row that is measured at once
 _TRACKING_RANGE = 40, 64  # rows and columns of positions within which motion is followed
 
 Corner = tuple[int, int, int]  # row, column, frame
@@ -146,20 +147,13 @@ def _measure(
 
     A key is an SSD with the candidate's index in the low bits, so that no two are equal.
     """
-    (row, column, frame), (top, left, other), last = reference, first, len(guide) - 1
+    (row, column, frame), (top, left, other) = reference, first
     blocks[block, 0], blocks[block, 1], blocks[block, 2] = first
-    for down in range(0, _BLOCK_ROWS, len(_QUEUE)):
-        sums = lines = broadcast_rows(_NEAR, _QUEUE)
+    for down in range(0, _BLOCK_ROWS, len(_ROWS)):
+        sums = broadcast_rows(_NEAR, _ROWS)
         for layer in range(search.depth):
             own, y = (frame + layer) * search.height + row, (other + layer) * search.height + top
-            for j in range(search.patch):  # each line is loaded once, for all rows of candidates
-                for i in range(len(_QUEUE) - 1):
-                    lines = pushed(lines, load(guide, (min(y + down + i, last), left + j)))
-                for i in range(search.patch):
-                    newest = min(y + down + i + len(_QUEUE) - 1, last)
-                    lines = pushed(lines, load(guide, (newest, left + j)))
-                    difference = lines - at(guide, (own + i, column + j))
-                    sums += difference * difference
+            sums = _add_distances(sums, guide, search.patch, (own, column), (y + down, left))
         store(keys, (0, block * _BLOCK + down * LANES), sums)
 
     least, lanes = broadcast(_FAR), lane_numbers(broadcast(0))
@@ -174,6 +168,49 @@ def _measure(
         store(keys, (0, index), key)
         least = minimum(least, key)
     return np.float32(lane_min(least)).view(np.int32)  # type: ignore[return-value]
+
+
+@inline
+def _add_by_queue(
+    sums: Vector, guide: Floats, patch: int, own: tuple[int, int], first: tuple[int, int]
+) -> Vector:
+    """Load each line once, for all rows of candidates. That takes 17 wide registers."""
+    lines, (top, left), last = sums, first, len(guide) - 1
+    for j in range(patch):
+        for i in range(len(_ROWS) - 1):
+            lines = pushed(lines, load(guide, (min(top + i, last), left + j)))
+        for i in range(patch):
+            lines = pushed(lines, load(guide, (min(top + i + len(_ROWS) - 1, last), left + j)))
+            sums += _square(lines - at(guide, (own[0] + i, own[1] + j)))
+    return sums
+
+
+@inline
+def _add_by_loading(
+    sums: Vector, guide: Floats, patch: int, own: tuple[int, int], first: tuple[int, int]
+) -> Vector:
+    """Four rows of candidates, with a sum each: one long vector would not stay in registers."""
+    (top, left), last = first, len(guide) - 1
+    sum0 = sum1 = sum2 = sum3 = broadcast(0)
+    for i in range(patch):
+        y0, y1 = min(top + i, last), min(top + i + 1, last)
+        y2, y3 = min(top + i + 2, last), min(top + i + 3, last)
+        for j in range(patch):
+            pixel, x = at(guide, (own[0] + i, own[1] + j)), left + j
+            sum0 += _square(pixel - load(guide, (y0, x)))
+            sum1 += _square(pixel - load(guide, (y1, x)))
+            sum2 += _square(pixel - load(guide, (y2, x)))
+            sum3 += _square(pixel - load(guide, (y3, x)))
+    return sums + pushed(pushed(pushed(pushed(sums, sum0), sum1), sum2), sum3)
+
+
+@inline
+def _square(vector: Vector) -> Vector:
+    return vector * vector
+
+
+# Adds the squared differences between one frame of a patch and of some rows of candidates.
+_add_distances = _add_by_queue if HAS_WIDE_REGISTERS else _add_by_loading
 
 
 @inline

@@ -23,7 +23,7 @@ from fastlr.kernels.simd.jit import FASTMATH
 
 LANES = 16
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-# Kernels size their blocks to the registers. That changes their speed, and never their results.
+# Kernels size their blocks to the registers.
 HAS_WIDE_REGISTERS = "+avx512f" in _FEATURES
 Floats: TypeAlias = NDArray[np.float32]
 Integers: TypeAlias = NDArray[np.int64]
