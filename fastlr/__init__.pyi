@@ -1,3 +1,4 @@
+from . import compat as compat
 from . import io as io
 from . import kernels as kernels
 from . import matlab as matlab

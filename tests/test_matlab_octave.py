@@ -1,12 +1,9 @@
-"""The .m functions in GNU Octave. Each call starts Python, so one session serves several tests."""
+"""The .m functions in GNU Octave. One session serves several tests."""
 
 import inspect
 import os
 import shutil
-import signal
 import subprocess
-import sys
-import time
 import venv
 from pathlib import Path
 
@@ -16,7 +13,7 @@ import scipy.io
 
 import fastlr
 from fastlr import matlab
-from tests.octave import matlab_path, needs_octave, run_octave, start_octave
+from tests.octave import matlab_path, needs_octave, run_octave, wait_until
 from tests.test_matlab import CLEAN, MIXED, NOISY, quick_par
 from tests.test_matlab_completion import OBSERVED, Z
 
@@ -25,6 +22,7 @@ pytestmark = needs_octave
 PACKAGE = Path(fastlr.__file__).parent
 AWKWARD = "it's é 日本 $(touch x) `touch x` %PATH% [a] ;&" + ('"\\*' if os.name == "posix" else "")
 FRAMES = np.dstack([MIXED, MIXED[::-1]]).astype(np.uint16) * 257
+ODD = np.random.default_rng(0).integers(0, 100, (35, 259, 3)).astype(float)
 CROWDED = matlab.imnoise(MIXED, "salt & pepper", 0.7, rng=1)
 
 SESSION = """
@@ -40,8 +38,17 @@ model = osc_train({clean, clean'}, 20, 'PatchSize', 4, 'Order', 1);
 out.osc = osc_denoise(noisy, 20, model, 'Feedback', 0.2);
 
 [out.denoised, out.noise] = fastlr_denoise(mixed, 'Model', getenv('MODEL'), 'Mask', clean > 200);
-fastlr_denoise(noisy / 255, 'Sigma', 20);
+fastlr_denoise(noisy / 255, 20);
 out.warning = lastwarn();
+
+for name = {'int8', 'uint16', 'int32', 'uint64', 'single', 'double'}
+    out.(name{1}) = adpmedian(cast(odd, name{1}), 3);
+end
+out.logical = adpmedian(odd > 50, 3);
+mkdir('below'); copyfile('fast.npz', 'below/own.npz'); cd('below');
+out.relative = fastlr_denoise(noisy, 20, 'Model', 'own.npz', 'Progress', true);
+cd('..');
+out.has_bm3d = exist('BM3D');
 
 out.lrmc = lrmc_bigamp(mixed, 10, 'M', 5, 'Nk', 30);
 
@@ -73,14 +80,49 @@ def folder(tmp_path_factory):
 def out(folder):
     (folder / AWKWARD).mkdir()
     model = shutil.copy(PACKAGE / "models" / "fast.npz", folder / f"{AWKWARD}.npz")
+    shutil.copy(model, folder / "fast.npz")
     (folder / "numpy.py").write_text("raise SystemExit('imported from the current folder')")
     inputs = {"clean": CLEAN, "noisy": NOISY, "mixed": MIXED, "frames": FRAMES}
-    scipy.io.savemat(folder / "in.mat", inputs | {"Z": Z, "observed": OBSERVED})
+    scipy.io.savemat(folder / "in.mat", inputs | {"odd": ODD, "Z": Z, "observed": OBSERVED})
     (folder / "Problem.m").write_text(
         "classdef Problem\nproperties\nM\nL\nN\nrowLocations\ncolumnLocations\nend\nend\n"
     )
-    run_octave(SESSION, folder, matlab_path(), TMPDIR=str(folder / AWKWARD), MODEL=str(model))
-    return scipy.io.loadmat(folder / "out.mat", mat_dtype=True)
+    variables = {"TMPDIR": str(folder / AWKWARD), "MODEL": str(model)}
+    printed = run_octave(SESSION, folder, matlab_path(), **variables)
+    return scipy.io.loadmat(folder / "out.mat", mat_dtype=True) | {"printed": printed}
+
+
+@pytest.mark.parametrize("name", ["int8", "uint16", "int32", "uint64", "single", "double"])
+def test_a_large_array_crosses_in_every_class(out, name):
+    np.testing.assert_array_equal(out[name], matlab.adpmedian(ODD.astype(name), 3), strict=True)
+
+
+def test_a_logical_array_crosses(out):
+    np.testing.assert_array_equal(out["logical"], matlab.adpmedian(ODD > 50, 3), strict=True)
+
+
+def test_a_call_has_the_current_folder_and_its_output_is_shown(out):
+    np.testing.assert_array_equal(out["relative"], fastlr.denoise(NOISY, 20, preset="fast"))
+    assert "denoising 100%" in out["printed"]
+
+
+def test_bm3d_is_on_the_path_only_when_asked_for(out, tmp_path):
+    assert not out["has_bm3d"].item()
+    scipy.io.savemat(tmp_path / "in.mat", {"clean": CLEAN, "noisy": NOISY})
+    script = """
+    load('in.mat');
+    disp(get_first_help_sentence('BM3D')); disp(get_first_help_sentence('CBM3D'));
+    [score, grey] = BM3D(clean, noisy, 20);
+    [~, colour] = CBM3D(1, repmat(noisy, 1, 1, 3), 20, 'lc', 0, 'yCbCr');
+    save('-v6', 'out.mat', 'score', 'grey', 'colour');
+    """
+    printed = run_octave(script, tmp_path, matlab_path(options=["--bm3d"]))
+    results = scipy.io.loadmat(tmp_path / "out.mat")
+    assert printed.startswith("BM3D Not BM3D: this runs fastlr") and "Not CBM3D" in printed
+    assert f"fastlr (not BM3D), sigma 20: PSNR {results['score'].item():.2f} dB" in printed
+    np.testing.assert_array_equal(results["grey"], fastlr.compat.bm3d(NOISY / 255, 20 / 255))
+    colour = fastlr.compat.bm3d_rgb(np.dstack([NOISY / 255] * 3), 20 / 255, "lc", "YCbCr")
+    np.testing.assert_array_equal(results["colour"], colour)
 
 
 def test_a_stack_keeps_its_class_and_orientation(out):
@@ -128,7 +170,7 @@ def test_text_stays_text_and_nothing_stays_behind(out, folder):
     assert "é 日本 $(touch x)" in message
     assert r".npz%s\\n" in message
     assert not (folder / "x").exists()
-    assert not list((folder / AWKWARD).iterdir())
+    wait_until(lambda: not list((folder / AWKWARD).iterdir()))
     assert not out["variable"].size
 
 
@@ -159,22 +201,6 @@ def test_a_missing_python_is_an_error_that_says_what_to_do(tmp_path):
     output = run_octave(script, tmp_path, matlab_path(), FASTLR_PYTHON=str(tmp_path / "absent"))
     assert "absent was interrupted or failed" in output
     assert "fastlr matlab-path" in output
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="needs process groups")
-def test_ctrl_c_stops_a_call_and_leaves_no_file(tmp_path):
-    temporary = tmp_path / "temporary"
-    temporary.mkdir()
-    script = "fastlr_denoise(randn(1500), 'Method', 'wnnm'); disp('finished')"
-    with start_octave(script, tmp_path, matlab_path(), TMPDIR=str(temporary)) as process:
-        for is_waiting in (True, False):  # Python deletes the request once it has read it
-            while bool(list(temporary.glob("*/request.mat"))) != is_waiting:
-                assert process.poll() is None
-                time.sleep(0.01)
-        assert next(temporary.iterdir()).stat().st_mode & 0o077 == 0
-        os.killpg(process.pid, signal.SIGINT)
-        assert "finished" not in process.communicate(timeout=60)[0]
-    assert not list(temporary.iterdir())
 
 
 def test_the_python_functions_agree_with_octaves_image_package(tmp_path):

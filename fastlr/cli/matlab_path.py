@@ -10,18 +10,25 @@ import click
 from fastlr.cli.report import tell
 
 _FOLDER = Path(__file__).parents[1] / "matlab" / "m"
+_BM3D = _FOLDER.with_name("m_bm3d")  # not inside it, where `genpath` would find it
 _NOTE = _FOLDER / "private" / "python.txt"
 
 
 @click.command("matlab-path", short_help="Print the folder of the MATLAB and Octave functions.")
-def matlab_path() -> None:
+@click.option(
+    "--bm3d",
+    is_flag=True,
+    help="Add a folder whose BM3D and CBM3D run fastlr's method. Their results are not BM3D's.",
+)
+def matlab_path(bm3d: bool) -> None:
     """Print the folder to pass to `addpath` in MATLAB or Octave.
 
     Its functions run this same Python, whether or not its environment is active.
     """
     if _FOLDER.parents[2].resolve() != Path(sysconfig.get_path("purelib")).resolve():
         _leave_note(os.fsencode(sys.executable))
-    click.echo(os.fsencode(_FOLDER))
+    folders = [_FOLDER, _BM3D] if bm3d else [_FOLDER]
+    click.echo(os.fsencode(os.pathsep.join(map(str, folders))))
 
 
 def _leave_note(python: bytes) -> None:

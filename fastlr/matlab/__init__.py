@@ -5,6 +5,7 @@ The first two axes of an array are the image, and indices start at 1. Arguments 
 The .m files in the folder that ``fastlr matlab-path`` prints call these same functions.
 """
 
+from fastlr.matlab.bm3d import fastlr_bm3d, fastlr_cbm3d
 from fastlr.matlab.classes import im2double, im2uint8, uint8
 from fastlr.matlab.completion import BiGAMP_Lite, BiGAMPProblem, EMBiGAMP_MC
 from fastlr.matlab.denoising import fastlr_denoise
@@ -25,6 +26,8 @@ __all__ = [
     "WNNM_DeNoising",
     "adpmedian",
     "csnr",
+    "fastlr_bm3d",
+    "fastlr_cbm3d",
     "fastlr_denoise",
     "im2double",
     "im2uint8",

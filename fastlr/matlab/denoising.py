@@ -20,6 +20,7 @@ from fastlr.matlab.values import (
     options,
     padded,
     picture,
+    plain,
     results,
 )
 
@@ -50,6 +51,7 @@ def fastlr_denoise(image: ArrayLike, *pairs: Any, nargout: int = 1, **keywords: 
         A third axis of 3 is colour. Any other below 16 holds separate images, each with its own
         noise. Longer and further axes are frames, which share one estimate of the noise.
     *pairs, **keywords
+        A first value without a name is ``Sigma``.
         ``Sigma`` (in the image's units, or the noise that another call returned), ``Method``,
         ``Preset``, ``Impulses``, ``Mask``, ``Strength``, ``Grain``, ``Workers`` and ``Progress``,
         as in `fastlr.denoise`.
@@ -60,6 +62,8 @@ def fastlr_denoise(image: ArrayLike, *pairs: Any, nargout: int = 1, **keywords: 
     nargout : {1, 2}
         2 also returns the noise that was found, as a struct.
     """
+    if len(pairs) % 2 and not isinstance(plain(pairs[0]), str):
+        pairs = ("Sigma", *pairs)
     image, given = picture(image, "the image"), options(pairs, keywords, _OPTIONS)
     axis, is_apart = _channel_axis(image.shape, given)
     stack, mask = as_stack(image, axis), _mask(given.get("Mask"), image.shape, axis)

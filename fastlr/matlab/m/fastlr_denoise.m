@@ -4,6 +4,8 @@ function varargout = fastlr_denoise(varargin)
 %   class and units of I. A third axis of 3 is colour; any other below 16 holds
 %   separate images; longer and further axes are frames with the same noise.
 %
+%   J = FASTLR_DENOISE(I, SIGMA, ...) is short for (I, 'Sigma', SIGMA, ...).
+%
 %   [J, NOISE] = FASTLR_DENOISE(I, 'Name', VALUE, ...) also says what it found.
 %     Sigma        standard deviation in the units of I, one for each channel,
 %                  or the NOISE of another call

@@ -1,106 +1,108 @@
 function varargout = bridge(name, varargin)
 %BRIDGE Call the function NAME of the Python module fastlr.matlab.
-%   Arguments and results cross as MAT files. Paths reach the shell only as
-%   the values of environment variables, so that no text becomes a command.
+%   One Python process answers all calls. Each is a folder inside a private
+%   one, and the module fastlr.matlab.server describes the files in it.
 
-request.name = name;
-request.count = max(nargout, 1);
-request.inputs = plain(varargin);
-held = whos('request');
-if held.bytes > 2^31 - 2^20
-    error('fastlr:ValueError', '%s: the arguments are over 2 GB: pass fewer frames at a time', name);
+persistent server calls
+if isempty(calls)
+    mlock();  % the process outlasts "clear all"
+    calls = 0;
 end
 
-folder = tempname(tempdir);
-python = find_python();
-variables = {
-    'FASTLR_CALL_FOLDER', folder
-    'FASTLR_CALL_PYTHON', python
-    'FASTLR_CALL_SCRIPT', fullfile(fileparts(mfilename('fullpath')), 'start.py')};
-if ispc
-    command = '@"%FASTLR_CALL_PYTHON%" "%FASTLR_CALL_SCRIPT%"';  % cmd strips a leading quote
-else
-    command = '"$FASTLR_CALL_PYTHON" "$FASTLR_CALL_SCRIPT"';
+for is_last_try = [false true]
+    if ~is_usable(server)
+        server = start_server(name, server);
+    end
+    calls = calls + 1;
+    folder = [server.folder filesep sprintf('%d', calls)];
+    tidying = onCleanup(@() remove_folder(folder)); %#ok<NASGU> this also stops the work on Ctrl-C
+    send(folder, name, max(nargout, 1), varargin);
+    if wait_for(folder, server)
+        break
+    end
+    was_begun = ~is_file([folder filesep 'request.mat']);
+    python = server.python;
+    remove_folder(server.folder);
+    server = [];
+    if was_begun || is_last_try
+        error('fastlr:python', ['%s: %s ended during the call, perhaps for lack of memory. ' ...
+            'The next call starts it again.'], name, python);
+    end
 end
-if isunix && ~is_octave()
-    variables(end + 1, :) = {'LD_LIBRARY_PATH', libraries_outside_matlab()};
-end
-before = [variables(:, 1), cellfun(@getenv, variables(:, 1), 'UniformOutput', false)];
-tidying = onCleanup(@() tidy(folder, before)); %#ok<NASGU>
-set_variables(variables);
+server.seen = tic;
 
-if ispc
-    mkdir(folder);
-elseif system('mkdir -m 700 "$FASTLR_CALL_FOLDER"') ~= 0  % other users may not read the images
-    error('fastlr:temporary', '%s: cannot create the temporary folder %s', name, folder);
-end
-save(fullfile(folder, 'request.mat'), '-v6', '-struct', 'request');
-status = system(command);
-if ~exist(fullfile(folder, 'reply.mat'), 'file')
-    error('fastlr:python', ['%s: %s was interrupted or failed (status %d). If fastlr is ' ...
-        'installed for another Python, run "fastlr matlab-path" there, or call ' ...
-        'setenv(''FASTLR_PYTHON'', FILE).'], name, python, status);
-end
-
-reply = load(fullfile(folder, 'reply.mat'));
+reply = load([folder filesep 'reply.mat']);
 for k = 1:numel(reply.warnings)
     warning('fastlr:warning', '%s: %s', name, native2unicode(reply.warnings{k}, 'UTF-8'));
 end
 if ~isempty(reply.kind)
     error(['fastlr:' reply.kind], '%s: %s', name, native2unicode(reply.failure, 'UTF-8'));
 end
-varargout = reply.outputs;
+varargout = unpacked(reply.outputs, folder);
 end
 
-function value = plain(value)
-% The value in types that a MAT file holds and SciPy reads.
-if ischar(value) || isstring(value)
-    text = char(value);  % as bytes, since SciPy misreads Octave's accented letters
-    value = struct('fastlr_text', unicode2native(reshape(text, 1, []), 'UTF-8'));
-elseif isa(value, 'function_handle')
-    value = plain(func2str(value));
-elseif iscell(value)
-    value = cellfun(@plain, value, 'UniformOutput', false);
-elseif isscalar(value) && (isstruct(value) || isobject(value))
-    names = fieldnames(value);
-    copy = struct();
-    for k = 1:numel(names)
-        copy.(names{k}) = plain(value.(names{k}));
+function answer = is_usable(server)
+answer = ~isempty(server) && server.owner == process_id() ...
+    && strcmp(server.choice, getenv('FASTLR_PYTHON')) && is_file([server.folder filesep 'pid']) ...
+    && (toc(server.seen) < 1 || is_running(server.pid));
+end
+
+function send(folder, name, count, inputs)
+mkdir(folder);
+request = packed(struct('name', name, 'count', count, 'directory', pwd, 'inputs', {inputs}), folder);
+save([folder filesep 'request.mat'], '-v6', '-struct', 'request');
+fclose(fopen([folder filesep 'wanted'], 'w'));
+end
+
+function is_answered = wait_for(folder, server)
+% Show what Python prints, until it has answered or ended.
+[started, checked, shown] = deal(tic, tic, 0);
+while true
+    has_ended = false;
+    if toc(checked) > 0.5  % asking is slow on some systems
+        [has_ended, checked] = deal(~is_running(server.pid), tic);
     end
-    value = copy;
-elseif isnumeric(value) && ~isreal(value)
-    error('fastlr:TypeError', 'complex values are not supported: pass abs(x), or its parts apart');
-elseif issparse(value)
-    value = full(value);
+    is_answered = is_file([folder filesep 'done']);
+    shown = show_output([folder filesep 'output'], shown);
+    if is_answered || has_ended
+        return
+    end
+    pause(min(0.001 + toc(started) / 100, 0.02));
 end
 end
 
-function libraries = libraries_outside_matlab()
-% MATLAB's own C++ library is often too old for NumPy and Numba.
-folders = strsplit(getenv('LD_LIBRARY_PATH'), pathsep);
-libraries = strjoin(folders(~strncmp(folders, matlabroot, numel(matlabroot))), pathsep);
-end
-
-function set_variables(variables)
-for k = 1:size(variables, 1)
-    if isempty(variables{k, 2}) && exist('unsetenv') %#ok<EXIST> MATLAB has it since R2022b
-        unsetenv(variables{k, 1});
-    else
-        setenv(variables{k, :});
+function shown = show_output(path, shown)
+file = fopen(path);
+if file >= 0
+    fseek(file, shown, 'bof');
+    bytes = fread(file, [1 Inf], '*uint8');
+    fclose(file);
+    if ~isempty(bytes)
+        fprintf('%s', native2unicode(bytes, 'UTF-8'));
+        shown = shown + numel(bytes);
     end
 end
 end
 
-function tidy(folder, variables)
-set_variables(variables);
-if is_octave()
-    confirm_recursive_rmdir(false, 'local');
-end
-if exist(folder, 'dir')
-    rmdir(folder, 's');
+function answer = is_running(pid)
+if ispc
+    [~, tasks] = system(sprintf('tasklist /NH /FO CSV /FI "PID eq %d"', pid));
+    answer = ~isempty(strfind(tasks, sprintf('"%d"', pid))); %#ok<STREMP>
+elseif is_file('/proc/self/environ')
+    file = fopen(sprintf('/proc/%d/cmdline', pid));  % empty once the process has ended
+    answer = file >= 0 && ~isempty(fread(file, 1));
+    if file >= 0
+        fclose(file);
+    end
+else
+    answer = system(sprintf('kill -0 %d 2>/dev/null', pid)) == 0;
 end
 end
 
-function answer = is_octave()
-answer = exist('OCTAVE_VERSION', 'builtin') > 0;
+function answer = is_file(path)
+file = fopen(path);
+answer = file >= 0;
+if answer
+    fclose(file);
+end
 end
