@@ -6,6 +6,7 @@ from scipy import ndimage
 from skimage import data
 
 import fastlr
+from fastlr.noise.model import ChannelGroup, ChannelNoise
 from tests.scenes import decibels, noisy, rms, salted
 
 PICTURE = data.stereo_motorcycle()[0][120:330, 250:470].astype(float)  # never trained on
@@ -175,6 +176,14 @@ def test_a_fixed_pattern_never_does_harm(share, sigma):
     clean = ndimage.gaussian_filter(still(10, 128), (0, 3, 3))
     pattern = noisy(np.zeros((128, 128)), 20 * share**0.5, seed=5)
     assert gain(noisy(clean, 20 * (1 - share) ** 0.5) + pattern, clean, sigma) > -0.05
+
+
+@pytest.mark.parametrize("blur", [0.6, 1, 1.5])
+def test_a_smooth_fixed_pattern_never_does_harm(blur):
+    clean = ndimage.gaussian_filter(still(10, 128), (0, 3, 3))
+    spectrum = (0.5, 0.0, 0.0), (0.5, blur * 2**0.5, blur * 2**0.5)
+    model = fastlr.NoiseModel((ChannelNoise(200**0.5),), (ChannelGroup((0,), spectra=(spectrum,)),))
+    assert gain(noisy(clean, 10) + noisy(0 * clean[0], 10, 3, blur), clean, model) > -0.05
 
 
 @pytest.mark.parametrize("blur", [0.5, 0.8, 2])

@@ -35,7 +35,7 @@ _SIGNIFICANT = 6.0  # standard errors, for content that is too faint to see in o
 _USEFUL_FRAMES = 8  # others, beyond which a longer axis gains little
 # Shares of the noise's variance that frames have in common. Less does no harm and is hard to
 # measure, and with more the frames are as good as repeats.
-LEAST_SHARED, MOST_SHARED = 0.06, 0.7
+LEAST_SHARED, MOST_SHARED = 0.06, 0.6
 _LEAST_VARIANCE = 0.01  # of the estimate, however still the frames are
 _HARMLESS = 0.04  # in a variance: 2% in a level costs under 0.01 dB
 

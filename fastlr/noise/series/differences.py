@@ -21,6 +21,7 @@ _NOISE_IN_BAND = 0.3  # the fine frequencies are the highest that hold this shar
 _QUIET, _QUIETEST = 0.2, 0.04  # shares of the blocks that are measured
 _FEWEST_BLOCKS = 20  # that are measured: a standard error of 7% in a variance
 _REPEAT = 0.25  # of the change between other frames
+_DOUBT = 3.0  # standard errors
 _MOST_PIXELS = 256 * 256  # of a frame
 
 
@@ -32,11 +33,14 @@ class Split(NamedTuple):
     pattern: float  # the part of `common` that is everywhere, unlike texture
     error: float  # the standard error of `own`
     has_repeats: bool  # whether some pairs differ far less than others
+    coarse: float  # `own` at the coarse frequencies of all blocks
 
     @property
     def shared(self) -> float:
         """The share of the expected noise that differences lack and that frames have in common."""
-        return max(min(1 - self.own, self.common), 0.0)
+        fine = max(min(1 - self.own, self.common), 0.0)
+        # A pattern that is smoother than each frame's own noise shows at coarse frequencies alone.
+        return max(fine, min(self.own + fine, 1) - self.coarse - _DOUBT * self.error)
 
 
 def pair_blocks(pair: Floats, ignored: Mask) -> Floats:
@@ -75,6 +79,7 @@ def split_noise(pairs: Sequence[Floats], spectrum: Spectrum) -> Split | None:
     return Split(
         float(own.mean()), float(common.mean()), float(pattern),
         float(own.std() / count**0.5), bool(min(floors) < _REPEAT * max(floors)),
+        float(changes[:, is_coarse].mean() / expected[is_coarse].mean()),
     )  # fmt: skip
 
 
