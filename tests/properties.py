@@ -64,6 +64,7 @@ CHOICES = [
 
 
 def random_config(rng, config_class):
+    """One that is valid. Every search in `FIELDS` holds the largest group there."""
     while True:
         names = [field.name for field in dataclasses.fields(config_class)]
         drawn = {name: FIELDS[name][rng.integers(len(FIELDS[name]))] for name in names}
@@ -74,15 +75,11 @@ def random_config(rng, config_class):
 
 
 def check(seed):
-    """Finite input gives finite output of its own shape and type, or a refusal of the config."""
+    """Finite input gives finite output of its own shape and type."""
     rng = np.random.default_rng(seed)
     method, preset, config_class = CHOICES[seed % len(CHOICES)]
     image, options = random_image(rng, 90 if config_class is fastlr.OscConfig else 40)
     options |= {"method": method, "preset": preset, "config": random_config(rng, config_class)}
-    try:
-        result = fastlr.denoise(image, **options)
-    except ValueError as error:
-        assert "holds fewer than" in str(error) or "stride must" in str(error), seed
-        return
+    result = fastlr.denoise(image, **options)
     assert (result.shape, result.dtype) == (image.shape, image.dtype), seed
     assert np.isfinite(result).all(), seed

@@ -1,5 +1,7 @@
 """Small pictures and noise for the tests of the façade."""
 
+import functools
+
 import numpy as np
 from scipy import ndimage
 from skimage import data
@@ -15,12 +17,18 @@ def scene(height=64, width=64):
     return picture
 
 
+@functools.cache
+def _motorcycle():
+    """A photograph that no shipped model is trained or fitted on."""
+    return data.stereo_motorcycle()[0].astype(float)
+
+
 def photo():
-    return data.camera()[60:252, 170:362].astype(float)
+    return _motorcycle()[30:222, 330:522].mean(axis=-1).round()
 
 
 def colour_photo():
-    return data.astronaut()[20:148, 150:278].astype(float)
+    return _motorcycle()[90:218, 400:528].copy()
 
 
 def noisy(clean, sigma, seed=0, blur=0.0):
@@ -48,4 +56,5 @@ def rms(values):
 
 
 def decibels(result, clean):
-    return 20 * np.log10(255 / rms(result - clean))
+    error = rms(result - clean)
+    return 20 * np.log10(255 / error) if error else np.inf

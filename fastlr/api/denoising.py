@@ -43,9 +43,10 @@ def denoise(
         Integers or floats in any units. The last two axes, `channel_axis` aside, are rows and
         columns, and any others are frames. NaN, infinity and what a masked array hides count as
         missing and stay as they are. A dask array gives a lazy one, and a DataArray a DataArray.
-    sigma : float, sequence of float or NoiseModel, optional
-        The standard deviation of white noise in the image's own units, or one for each channel,
-        or what `estimate_noise` returned. By default the noise is estimated.
+    sigma : float, array_like or NoiseModel, optional
+        The standard deviation of white noise in the image's own units: one number, one for each
+        channel, or a map with the shape of a frame or of the image.
+        Or what `estimate_noise` returned. By default the noise is estimated.
     method : {"osc", "bigamp", "wnnm", "nnm", "admm", "mc-bigamp"}
         The last four are for comparisons, and have only their published form.
     preset : {"fast", "balanced", "best", "paper"}

@@ -26,6 +26,10 @@ def is_lazy(array: Any) -> bool:
     return "dask.array" in sys.modules and isinstance(array, sys.modules["dask.array"].Array)
 
 
+def is_map(sigma: Any) -> bool:
+    return np.ndim(sigma) >= 2
+
+
 def checked_inputs(
     image: Any, sigma: Any, impulses: Impulses, mask: Any, channel_axis: int | None, lazily: bool
 ) -> Inputs:
@@ -61,4 +65,8 @@ def checked_inputs(
     if is_masked(image):
         hidden = as_frames(np.ma.getmaskarray(image), channel_axis)
         bad = hidden if bad is None else hidden | bad
+    if is_map(sigma):
+        sigmas, sigma = like_frames("sigma", library.asarray(sigma)), None
+        if sigmas.dtype.kind not in "iuf":
+            raise ParameterTypeError.about("sigma", f"must hold numbers, got dtype {sigmas.dtype}")
     return Inputs(Layers(frames, bad, sigmas), Hints.of(sigma, impulses, frames.shape[-3]))

@@ -24,9 +24,10 @@ _PATIENCE = 1.0  # seconds before a progress bar appears
 @options.outputs
 @click.option(
     "--sigma",
-    type=options.noise_levels,
-    metavar="S[,S...]",
-    help="Standard deviation in the image's units, or one per channel.  [default: estimated]",
+    type=options.levels_or_map,
+    metavar="S[,S...]|MAP",
+    help="Standard deviation in the image's units: one, one per channel, or an image file with "
+    "one per pixel.  [default: estimated]",
 )
 @click.option(
     "--noise",
@@ -81,7 +82,7 @@ def denoise(
     channel_axis: int | None,
     axes: str | None,
     stack: bool,
-    sigma: Sequence[float] | None,
+    sigma: Sequence[float] | Path | None,
     noise: Path | None,
     impulses: bool | str,
     mask: Path | None,
@@ -110,7 +111,7 @@ def denoise(
     from fastlr.cli.batch import Batch, Task
     from fastlr.cli.companions import write_with_companions
     from fastlr.cli.joint_axis import describe_joint
-    from fastlr.cli.known_noise import KnownNoise, read_noise
+    from fastlr.cli.known_noise import KnownNoise, opened_map, read_noise
     from fastlr.cli.sources import Sources, read_mask
     from fastlr.kernels.simd.parallel import thread_count
     from fastlr.methods.scene import Run
@@ -118,9 +119,12 @@ def denoise(
 
     if noise and (sigma or impulses != "auto"):
         raise click.UsageError("--noise already gives --sigma and --impulses: pass it alone")
+    sources = Sources(inputs, recursive, select, channel_axis, axes, stack)
     chosen, models = _method(method, preset, model, settings), read_noise(noise) if noise else None
     joint_axis = chosen.checked_joint_axis(joint_axis)
-    known = KnownNoise(read_mask(mask), impulses, sigma, models, joint_axis)
+    levels, map_path = (None, sigma) if isinstance(sigma, Path) else (sigma, None)
+    sigmas = click.get_current_context().with_resource(opened_map(map_path, sources))
+    known = KnownNoise(read_mask(mask), impulses, levels, models, joint_axis, sigmas)
     has_impulses = impulses if isinstance(impulses, bool) else None
 
     def work(task: Task) -> tuple[str, dict[str, Any]]:
@@ -138,11 +142,11 @@ def denoise(
 
     wanted = {"removed": removed, "impulses": impulse_mask, "preview": preview}
     batch = Batch(
-        Sources(inputs, recursive, select, channel_axis, axes, stack),
+        sources,
         "_denoised",
         dtype=dtype,
         companions=[kind for kind, is_wanted in wanted.items() if is_wanted],
-        other_inputs=[path for path in (mask, noise, model) if path],
+        other_inputs=[path for path in (mask, noise, model, map_path) if path],
         **outputs,
     )
     with announcing_compilation():

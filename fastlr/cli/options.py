@@ -54,6 +54,15 @@ def noise_levels(text: str) -> tuple[float, ...]:
     return levels
 
 
+def levels_or_map(text: str) -> tuple[float, ...] | Path:
+    try:
+        return noise_levels(text)
+    except click.BadParameter as error:
+        if not Path(text).exists():
+            raise click.BadParameter(f"{error.message}, or a file") from None
+        return Path(text)
+
+
 def _impulses(context: click.Context, option: click.Parameter, value: str) -> bool | str:
     return {"yes": True, "no": False}.get(value, value)
 

@@ -52,7 +52,7 @@ def fastlr_denoise(image: ArrayLike, *pairs: Any, nargout: int = 1, **keywords: 
         noise. Longer and further axes are frames, which share one estimate of the noise.
     *pairs, **keywords
         A first value without a name is ``Sigma``.
-        ``Sigma`` (in the image's units, or the noise that another call returned), ``Method``,
+        ``Sigma`` (a number or a map in the image's units, or another call's noise), ``Method``,
         ``Preset``, ``Impulses``, ``Mask``, ``Strength``, ``Grain``, ``Workers`` and ``Progress``,
         as in `fastlr.denoise`.
         ``ChannelAxis`` counts from 1, and 0 makes every plane a frame. ``JointAxis`` is
@@ -76,13 +76,16 @@ def fastlr_denoise(image: ArrayLike, *pairs: Any, nargout: int = 1, **keywords: 
         chosen, method = _chosen_method(given)
         chosen |= _run_options(given)
         joint_axis = method.checked_joint_axis(_joint_axis(image.ndim, axis, given))
-        for cut, sigma in zip(cuts, _sigmas(given.get("Sigma"), len(cuts)), strict=True):
+        if is_map := _is_map(given.get("Sigma"), image.shape):
+            whole = _like_image(padded(given.Sigma, image.ndim), "Sigma", image.shape, axis)
+        sigmas = [whole[cut] for cut in cuts] if is_map else _sigmas(given.get("Sigma"), len(cuts))
+        for cut, sigma in zip(cuts, sigmas, strict=True):
             hints: dict[str, Any] = {"impulses": impulses, "channel_axis": -3}
             hints["mask"] = None if mask is None else mask[cut]
             hints["joint_axis"] = joint_axis
             if nargout != 1:
                 models.append(fastlr.estimate_noise(stack[cut], sigma=sigma, **hints))
-                sigma = models[-1]
+                sigma = sigma if is_map else models[-1]
             denoised.append(fastlr.denoise(stack[cut], sigma, **hints, **chosen))
     stack = np.concatenate(denoised, -3) if is_apart else denoised[0]
     return results(nargout, from_stack(stack, image.shape, axis), models and _described(models))
@@ -120,11 +123,27 @@ def _mask(mask: Any, shape: tuple[int, ...], axis: int | None) -> NDArray[np.boo
     bad = padded(mask, len(shape))
     if bad.dtype.kind not in "biuf" or (bad.dtype.kind == "f" and not np.isin(bad, (0, 1)).all()):
         raise TypeError("Mask must be logical, and true on bad pixels")
-    if bad.shape[:2] != shape[:2] or any(
-        m not in (1, n) for m, n in zip(bad.shape, shape, strict=False)
+    return _like_image(bad != 0, "Mask", shape, axis)
+
+
+def _like_image(
+    array: NDArray[Any], name: str, shape: tuple[int, ...], axis: int | None
+) -> NDArray[Any]:
+    """An array of the image's size, or of one plane's, laid out as its stack is."""
+    pairs = zip(array.shape, shape, strict=False)
+    if (
+        array.ndim > len(shape)
+        or array.shape[:2] != shape[:2]
+        or any(m not in (1, n) for m, n in pairs)
     ):
-        raise ValueError(f"Mask must have the size {shape} or {shape[:2]}, got {np.shape(mask)}")
-    return as_stack(np.broadcast_to(bad != 0, shape), axis)
+        raise ValueError(f"{name} must have the size {shape} or {shape[:2]}, got {array.shape}")
+    return as_stack(np.broadcast_to(array, shape), axis)
+
+
+def _is_map(sigma: Any, shape: tuple[int, ...]) -> bool:
+    """A row or column of numbers is one for each channel, unless the image is as thin."""
+    sides = np.shape(sigma)[:2]
+    return len(sides) == 2 and not is_struct(sigma) and (min(sides) > 1 or sides == shape[:2])
 
 
 def _sigmas(sigma: Any, count: int) -> list[Any]:

@@ -103,7 +103,10 @@ def _part(scene: Scene, place: tuple[slice, slice]) -> Scene:
         return part
     correlation = scene.correlation if scene.mixing is None else None
     return replace(
-        part, mixing=None, correlation=None if correlation is None else correlation[place[1]]
+        part,
+        mixing=None,
+        traits=None,
+        correlation=None if correlation is None else correlation[place[1]],
     )
 
 

@@ -27,6 +27,8 @@ class Scene:
         None means that the channels are unrelated.
     correlation : ndarray, shape (channels, 2 * lag + 1, 2 * lag + 1), or None
         The autocovariance of the noise in each component (after `mixing`). None means white.
+    traits : ndarray, shape (channels, traits), or None
+        What each component is like as a whole; see `fastlr.methods.traits`.
     """
 
     planes: NDArray[np.float32]
@@ -35,6 +37,7 @@ class Scene:
     sigma_255: float = 25.0
     mixing: NDArray[np.float32] | None = None
     correlation: NDArray[np.float32] | None = None
+    traits: NDArray[np.float32] | None = None
 
 
 def _ignore(share: float) -> None:

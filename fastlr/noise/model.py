@@ -7,11 +7,21 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from fastlr.noise import file
+
 Pairs: TypeAlias = tuple[tuple[float, float], ...]
-# Independent parts of a noise: (variance, correlation length down, the same across), in pixels.
+# Parts of a noise: (variance, correlation length down, the same across), in pixels.
+# A negative variance takes away from the others, as sharpening and CT's ramp filter do.
 Spectrum: TypeAlias = tuple[tuple[float, float, float], ...]
 
-_FORMAT, _VERSION = "fastlr-noise", 2
+_SUMMARY = "sigma", "impulse_density"
+_IMPULSE_FIELDS = (
+    "impulse_values",
+    "outlier_density",
+    "outlier_wings",
+    "outlier_height",
+    "spot_sign",
+)
 
 
 @dataclass(frozen=True)
@@ -29,7 +39,8 @@ class ChannelNoise:
     curve : tuple of (level, sigma)
         Empty, or the noise at some levels. The variance is linear between them.
     gain : float
-        For Poisson-Gaussian noise, the slope of the variance; else 0.
+        For Poisson-Gaussian noise, the slope of the variance; else 0. It is negative if the values
+        fall as the light rises.
     floor, ceiling : (level, sigma) or None
         Where the noise is clipped, and how much of it there is to clip.
     exact_values : tuple of float
@@ -40,6 +51,16 @@ class ChannelNoise:
         The share of the pixels that are impulses of any other value.
     outlier_wings : float
         An outlier's neighbours rise by less than this share of its height; 0 keeps all outliers.
+    outlier_height : float
+        In a picture that has dots of its own, how many sigma an outlier must stand out; else 0.
+    spot_sign : int
+        1 or -1 if radiation also leaves bright or dark spots of several pixels; else 0.
+    ordinary : (low, high) or None
+        Values that are never taken for outliers, or for drawn.
+    fill_values : tuple of float
+        Values that stand for no data, such as flags and borders. They stay, and do not spread.
+    field : tuple of tuple of float
+        Empty, or a factor for sigma on an even grid of (row, column) from corner to corner.
     """
 
     sigma: float
@@ -54,6 +75,23 @@ class ChannelNoise:
     impulse_values: Pairs = ()
     outlier_density: float = 0.0
     outlier_wings: float = 0.0
+    outlier_height: float = 0.0
+    spot_sign: int = 0
+    ordinary: tuple[float, float] | None = None
+    fill_values: tuple[float, ...] = ()
+    field: tuple[tuple[float, ...], ...] = ()
+
+    def without_noise(self) -> "ChannelNoise":
+        return replace(self, sigma=0.0, curve=(), gain=0.0, field=(), floor=None, ceiling=None)
+
+    def with_impulses_of(self, other: "ChannelNoise") -> "ChannelNoise":
+        return replace(self, **{name: getattr(other, name) for name in _IMPULSE_FIELDS})
+
+    def within_range(self) -> "ChannelNoise":
+        """No values that lie within `span` of each other have a sigma above half of it."""
+        most = self.span / 2
+        curve = self.curve if self.gain else tuple((x, min(s, most)) for x, s in self.curve)
+        return replace(self, sigma=min(self.sigma, most), curve=curve)
 
     @property
     def offset(self) -> float:
@@ -65,9 +103,8 @@ class ChannelNoise:
         """The noise's standard deviation where the signal is `level`."""
         if self.gain:
             knot, sigma = self.curve[0]
-            return math.sqrt(self.gain) * math.sqrt(
-                max(level - knot + sigma / self.gain * sigma, 0)
-            )
+            above_zero = (level - knot + sigma / self.gain * sigma) * math.copysign(1, self.gain)
+            return math.sqrt(abs(self.gain)) * math.sqrt(max(above_zero, 0))
         return float(np.interp(level, *np.transpose(self.curve))) if self.curve else self.sigma
 
     @property
@@ -86,15 +123,11 @@ class ChannelGroup:
         Orthonormal rows that turn the channels, each in units of its noise, into components.
     spectra : tuple
         Empty for independent white noise, else each component's `Spectrum`.
-    unevenness : float
-        From 0 to 1: how surely a camera has processed the noise, which leaves more of it around
-        detail than in the flat areas where it is measured.
     """
 
     channels: tuple[int, ...]
     mixing: tuple[tuple[float, ...], ...] = ((1.0,),)
     spectra: tuple[Spectrum, ...] = ()
-    unevenness: float = 0.0
 
     @property
     def is_correlated(self) -> bool:
@@ -127,6 +160,8 @@ class NoiseModel:
         grouped = sorted(channel for group in self.groups for channel in group.channels)
         if grouped != list(range(len(self.channels))):
             raise ValueError("a noise model's groups must hold each of its channels once")
+        if any(len(own.channels) != len(self.channels) for _, own in self.frames):
+            raise ValueError("each frame's noise model must have the stack's channels")
         if any(channel.sigma < 0 for channel in self.channels):
             raise ValueError(f"a noise model's sigma must be 0 or more, got {self.sigma}")
 
@@ -140,10 +175,7 @@ class NoiseModel:
         return self if own == other else replace(self, frames=(), frame_shape=())
 
     def without_impulses(self) -> "NoiseModel":
-        channels = tuple(
-            replace(channel, impulse_values=(), outlier_density=0.0, outlier_wings=0.0)
-            for channel in self.channels
-        )
+        channels = tuple(channel.with_impulses_of(ChannelNoise(0.0)) for channel in self.channels)
         frames = tuple((number, own.without_impulses()) for number, own in self.frames)
         return replace(self, channels=channels, frames=frames)
 
@@ -188,7 +220,7 @@ class NoiseModel:
 
     def __str__(self) -> str:
         kind, size = "Gaussian", f"sigma {self._listed('sigma')}"
-        if any(channel.gain for channel in self.channels):
+        if any(channel.gain > 0 for channel in self.channels):
             kind, size = "Poisson-Gaussian", f"{size} and gain {self._listed('gain')}"
         elif any(channel.curve for channel in self.channels):
             kind = "signal-dependent"
@@ -197,6 +229,8 @@ class NoiseModel:
             "salt and pepper": self.impulse_density - self.outlier_density,
             "outliers": self.outlier_density,
         }
+        if any(channel.field for channel in self.channels):
+            size += " that varies across the frame"
         found = [f"{100 * share:.2g}% {name}" for name, share in shares.items() if share > 1e-9]
         line = f"{' '.join(words)} noise of {size}, {' and '.join(found) or 'no impulses'}"
         if not self.frames:
@@ -211,20 +245,18 @@ class NoiseModel:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data for `json.dump`."""
-        summary = {"sigma": self.sigma, "impulse_density": self.impulse_density}
-        return {"format": _FORMAT, "version": _VERSION, **summary, **asdict(self)}
+        summary = {name: getattr(self, name) for name in _SUMMARY}
+        return {"format": file.FORMAT, "version": file.VERSION, **summary, **asdict(self)}
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "NoiseModel":
         """The model that `to_dict` described."""
         try:
-            version = data["version"] if data["format"] == _FORMAT else data["format"]
-            if version not in range(1, _VERSION + 1):
-                raise ValueError(f"noise model format {version!r} needs a newer fastlr")
-            model = _model(data)
-            if not np.allclose(data["sigma"], model.sigma, atol=0):
-                raise ValueError("the model's sigma is not that of its channels: edit both")
-        except (KeyError, TypeError) as error:
+            model = _model(file.upgraded(data))
+            for name in _SUMMARY:
+                if not np.allclose(data[name], getattr(model, name), atol=0):
+                    raise ValueError(f"the model's {name} is not that of its channels: edit both")
+        except (KeyError, TypeError, AttributeError) as error:
             raise ValueError(f"this is not what NoiseModel.to_dict wrote: {error!r}") from error
         return model
 
@@ -243,16 +275,10 @@ class NoiseModel:
 
 
 def _model(data: dict[str, Any]) -> NoiseModel:
-    groups = ({**group, "channels": [*map(int, group["channels"])]} for group in data["groups"])
+    numbers = file.frame_numbers([number for number, _ in data["frames"]])
     return NoiseModel(
-        tuple(ChannelNoise(**_frozen(channel)) for channel in data["channels"]),
-        tuple(ChannelGroup(**_frozen(group)) for group in groups),
-        tuple((int(number), _model(own)) for number, own in data.get("frames", ())),
-        tuple(map(int, data.get("frame_shape", ()))),
+        tuple(ChannelNoise(**file.channel_fields(channel)) for channel in data["channels"]),
+        tuple(ChannelGroup(**file.group_fields(group)) for group in data["groups"]),
+        tuple(zip(numbers, (_model(own) for _, own in data["frames"]), strict=True)),
+        file.frame_numbers(data["frame_shape"]),
     )
-
-
-def _frozen(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _frozen(item) for name, item in value.items()}
-    return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value

@@ -1,11 +1,9 @@
 """The covariance that a noise model's spectrum stands for."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastlr.noise.model import Spectrum
-
-Doubles = NDArray[np.float64]
+from fastlr.transforms.neighbourhoods import Doubles
 
 LAGS = np.arange(-7, 8)  # that a patch of eight pixels spans
 

@@ -187,7 +187,8 @@ def _factor(splits: Sequence[Split | None], noise: NoiseModel, group: ChannelGro
     Differences are surer only of white noise of one level: else quiet blocks have too little.
     """
     channels = [noise.channels[channel] for channel in group.channels]
-    if group.spectra or any(c.curve or c.floor or c.ceiling or c.sigma < c.step for c in channels):
+    is_uneven = any(c.curve or c.field or c.floor or c.ceiling for c in channels)
+    if group.spectra or is_uneven or any(c.sigma < c.step for c in channels):
         return 1.0
     variances = [
         split.own + split.pattern * (split.pattern > LEAST_SHARED)

@@ -11,7 +11,8 @@ from fastlr.noise.impulses.salt import drawn_areas
 from fastlr.noise.impulses.search import impulses_in
 from fastlr.noise.model import ChannelNoise
 from fastlr.pipeline.window import Block, native
-from fastlr.transforms.neighbourhoods import Floats
+from fastlr.transforms.field import Evener, on_grid, smoothed_map
+from fastlr.transforms.neighbourhoods import Floats, Mask, among
 from fastlr.transforms.rounding import dithered
 from fastlr.transforms.stabiliser import Stabiliser
 
@@ -30,32 +31,46 @@ class Plane:
     def __init__(
         self, block: Block, place: tuple[int, int], noise: ChannelNoise, is_plain: bool = False
     ) -> None:
-        values, bad, _ = block.layers.each(lambda layer: layer[place])
+        values, bad, sigmas = block.layers.each(lambda layer: layer[place])
         self._values, self._corner = native(values), block.corner
-        self.stabiliser = Stabiliser(noise)
-        self.pixels = self.stabiliser.forward(self._values)
         unknown = ~np.isfinite(self._values)
+        if noise.fill_values:
+            unknown |= among(self._values, noise.fill_values)
         void = unknown if bad is None else unknown | bad
-        self.impulses = impulses_in(self._values, self.pixels, void, self.stabiliser, block.corner)
-        self.missing = void | self.impulses
         self._unchanged = unknown if bad is None else unknown & ~bad
         if (self._values == self._values[0, 0]).all():  # a blank frame among exposed ones
             self._unchanged = self._unchanged | ~void
+
+        self.stabiliser = Stabiliser(noise)
+        self._stable = self.stabiliser.forward(self._values)
+        deviations = _deviations(block, noise, sigmas, void, self.stabiliser.unit)
+        self._evener = None if deviations is None else Evener(self._stable, void, deviations)
+        self.pixels = self._evened(self._stable)
+        self.impulses = impulses_in(self._values, self.pixels, void, self.stabiliser, block.corner)
+        self.missing = void | self.impulses
+        if sigmas is not None:
+            self._unchanged = self._unchanged | ((sigmas == 0) & ~self.missing)
         if is_plain:
             self.stabiliser = Stabiliser(noise, is_plain=True)
-            self.pixels = self.stabiliser.forward(self._values)
+            self._stable = self.stabiliser.forward(self._values)
+            self._evener = None if sigmas is None else self._evener
+            self.pixels = self._evened(self._stable)
         elif noise.exact_values:
             drawn = drawn_areas(self._values, self.impulses, noise)
             self._unchanged = self._unchanged | (drawn & ~void)
 
     def alike(self, values: NDArray[Any]) -> Floats:
-        """Other `values`, such as the clean ones, in the units of `pixels`."""
-        return self.stabiliser.forward(native(values))
+        """The mean of `pixels` over many exposures, if `values` are the clean ones."""
+        return self._evened(self.stabiliser.expected(native(values)))
+
+    def _evened(self, stable: Floats) -> Floats:
+        return self._evener.forward(stable) if self._evener else stable
 
     def finished(self, restored: Floats, grain: float, dtype: np.dtype[Any]) -> NDArray[Any]:
         """The method's result in the image's units, with `grain` of the removed noise put back."""
         values, missing = self._values, self.missing if self.missing.any() else None
-        levels = self.stabiliser.inverse(restored, self.pixels, values, missing)
+        stable = self._evener.inverse(restored) if self._evener else restored
+        levels = self.stabiliser.inverse(stable, self._stable, values, missing)
         if grain:
             with np.errstate(all="ignore"):  # what is missing may be infinite
                 levels = np.where(self.missing, levels, (1 - grain) * levels + grain * values)
@@ -68,6 +83,20 @@ class Plane:
         if unchanged.any():
             result[unchanged] = _converted(values[unchanged], dtype)
         return result
+
+
+def _deviations(
+    block: Block, noise: ChannelNoise, sigmas: Any, void: Mask, unit: float
+) -> Floats | None:
+    """The noise at each pixel in units of `unit`, if it depends on the place."""
+    if sigmas is not None:
+        return smoothed_map(sigmas, void, unit)
+    if not noise.field:
+        return None
+    sides = zip(block.corner, block.layers.values.shape[2:], block.frame_size, strict=True)
+    return on_grid(
+        noise.field, *((start + np.arange(n) + 0.5) / whole for start, n, whole in sides)
+    )
 
 
 def _converted(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:

@@ -7,20 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlr.common.errors import warn
 from fastlr.common.threads import in_order
 from fastlr.methods.scene import Run
 from fastlr.noise.estimate.estimation import estimate
 from fastlr.noise.estimate.frames import Signature, most_usual
 from fastlr.noise.estimate.sample import Sample
+from fastlr.noise.estimate.units import check_levels, check_model
 from fastlr.noise.hints import Hints
 from fastlr.noise.model import NoiseModel
 from fastlr.pipeline.joining import Comparison, Joint, boxes_to_compare, compare
 from fastlr.pipeline.plan import Box, Plan
 from fastlr.pipeline.sampler import Piece, boxes_to_sample, merged, piece_of
 from fastlr.pipeline.window import Block
-
-_FEWEST_FOR_A_RANGE = 64  # pixels
 
 
 class Shared(NamedTuple):
@@ -57,11 +55,13 @@ def resolve(
 
 def shared_noise(pieces: Sequence[Piece], hints: Hints, frame_shape: tuple[int, ...]) -> Shared:
     """Estimate the noise in the pieces of a whole input, without the frames that stand out."""
-    if hints.model:
-        return Shared(hints.model.for_stack(frame_shape), None)
     sample = merged(pieces)
+    if hints.model:
+        check_model(hints.model, sample)
+        return Shared(hints.model.for_stack(frame_shape), None)
     model = estimate(sample, hints)
-    _warn_of_units(model, sample, hints)
+    if _is_level_known(sample, hints):
+        check_levels(model, sample)
     if math.prod(frame_shape) == 1:
         return Shared(model, None)
 
@@ -102,13 +102,3 @@ def with_own_frames(
 
 def _is_level_known(sample: Sample, hints: Hints) -> bool:
     return hints.levels is not None or sample.sigmas is not None
-
-
-def _warn_of_units(model: NoiseModel, sample: Sample, hints: Hints) -> None:
-    sigma, span = min(c.sigma for c in model.channels), max(c.span for c in model.channels)
-    is_judged = _is_level_known(sample, hints) and sample.values[0].size >= _FEWEST_FOR_A_RANGE
-    if is_judged and sigma > span > 0:
-        warn(
-            f"sigma={sigma:g} exceeds the whole range of the image's values, {span:.3g}. sigma is "
-            "in the image's own units: for an image on 0..1, pass 25/255 rather than 25"
-        )

@@ -77,30 +77,29 @@ class Treatment:
 
     def _restore_frames(self, prepared: Prepared, run: Run) -> Floats:
         """Remove the frames' own noise across them, and then from each what they have in common."""
-        scene, group, planes, shared, pattern = prepared
-        first = next(iter(planes.values()))
+        scene, group, _, shared, pattern = prepared
         if shared < LEAST_SHARED:
             return restore_with_means(
-                scene, lambda each, part: self._restore(each, group, first, part), pattern, run
+                scene, lambda each, part: self._restore(each, group, part), pattern, run
             )
         own = replace(self, strength=self.strength * (1 - shared) ** 0.5)
         common = replace(self, strength=self.strength * shared**0.5)
         joined = own._restore_frames(prepared._replace(shared=0, pattern=0), run.part(0.5))
         part = run.part(0.5 / len(joined))
         frames = (replace(scene, planes=frame[None], missing=None) for frame in joined)
-        return np.concatenate([common._restore(frame, group, first, part) for frame in frames])
+        return np.concatenate([common._restore(frame, group, part) for frame in frames])
 
-    def _restore(self, scene: Scene, group: ChannelGroup, first: Plane, run: Run) -> Floats:
+    def _restore(self, scene: Scene, group: ChannelGroup, run: Run) -> Floats:
         if self.strength < _WEAKEST:
             return self.method.restore(replace(scene, sigma=0.0), run)
         if self.strength != 1:
             strength = np.float32(self.strength)
             sigma_255 = min(scene.sigma_255 * float(strength), 255.0)
             louder = replace(scene, planes=scene.planes / strength, sigma_255=sigma_255)
-            return replace(self, strength=1)._restore(louder, group, first, run) * strength
+            return replace(self, strength=1)._restore(louder, group, run) * strength
         if self.method.algorithm.expects_plain_noise:
             return self.method.restore(scene, run)
-        return restore_in_scales(scene, group, first.stabiliser.noise, self.method, run)
+        return restore_in_scales(scene, group, self.method, run)
 
 
 def prepare(

@@ -17,7 +17,7 @@ Frames = dict[int, list[Plane]]  # the planes of a group's channels, by their fr
 Pair = tuple[list[Plane], list[Plane]]  # the same of two frames
 
 _ALIKE = 1.25  # factor between the noise of frames that join; the weights forgive 15% either way
-_OWN_FIELDS = "impulse_values", "outlier_density", "outlier_wings", "exact_values"
+_OWN_FIELDS = "exact_values", "fill_values", "ordinary"
 
 
 def originals(block: Block) -> list[int]:
@@ -64,7 +64,9 @@ def _in_one_unit(run: dict[int, NoiseModel]) -> dict[int, NoiseModel]:
 
     def converted(own: NoiseModel) -> NoiseModel:
         channels = (
-            replace(shared, **{name: getattr(channel, name) for name in _OWN_FIELDS})
+            replace(
+                shared.with_impulses_of(channel), **{n: getattr(channel, n) for n in _OWN_FIELDS}
+            )
             for shared, channel in zip(usual.channels, own.channels, strict=True)
         )
         return NoiseModel(tuple(channels), usual.groups)

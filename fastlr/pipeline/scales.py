@@ -1,61 +1,67 @@
-"""Noise that is wider than a patch, or lies on a smooth signal, goes at lower resolutions."""
+"""Noise that is wider than a patch, or lies on a smooth signal, also goes at lower resolutions.
 
+At each scale the method's result is merged with that of the next coarser one, and then polished.
+Both steps add a few filtered planes, in shares that are fitted to the simulator and depend on the
+scene's traits. A sharp photograph with white noise needs neither.
+"""
+
+import functools
+from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from fastlr.methods.method import Method
+from fastlr.methods.model_file import SHIPPED
 from fastlr.methods.scene import Run, Scene
-from fastlr.noise.model import ChannelGroup, ChannelNoise
+from fastlr.methods.traits import CORRELATED, EVEN, EXCESS, SOFT, traits_of
+from fastlr.noise.model import ChannelGroup
 from fastlr.noise.spectrum import autocovariance
-from fastlr.transforms.neighbourhoods import Floats, framed, regional_mean
+from fastlr.transforms.neighbourhoods import Floats
+from fastlr.transforms.pyramid import blurred, doubled, halved, local_energy
 
-_COARSE_SHARE = 0.7  # how far the low frequencies move to the coarser result
-# Uneven noise exceeds what flat areas show: the white noise added, and the same at coarser scales.
-_EXTRA_WHITE, _EXTRA_COARSE = 1.5, 1.0
+COARSEST = 4  # the side of the pixels that are binned; coarser ones would outreach the halo
+_SMALLEST_SIDE = 32  # that is worth halving
+_LEAST_TRAIT = 0.1  # below it, the fitted shares gain under 0.02 dB
+_COARSE_WORK = 0.25
 _MIMICRY, _HARMLESS = 4.0, 0.3  # fitted to synthetic noise of known spectrum
-_LEFTOVER = 0.01  # the variance of the finest noise that a method lets through
+# Local energies, in the noise's variance, at which a gate is half open. The fit sets the shares of
+# a plane with and without its gate, so these need only be of the right order.
+_LEFTOVER, _DISAGREEMENT = 0.02, 0.05
 
 
-def restore_in_scales(
-    scene: Scene, group: ChannelGroup, noise: ChannelNoise, method: Method, run: Run
-) -> Floats:
-    """Restore `scene` at the scales that pay: photon counters also tend to oversample."""
-    widest = max((max(lengths) for parts in group.spectra for _, *lengths in parts), default=0)
-    halvings = 2 if widest > 2 else int(widest > 0 or noise.gain > 0)
-    if not (halvings or group.spectra):
+class Shares(NamedTuple):
+    """For each step, (plane, condition): how much of each of its planes a condition adds."""
+
+    merging: Floats
+    polishing: Floats
+
+
+@functools.cache
+def shipped_shares() -> Shares:
+    with np.load(SHIPPED / "scales.npz") as stored:
+        return Shares(**stored)
+
+
+def restore_in_scales(scene: Scene, group: ChannelGroup, method: Method, run: Run) -> Floats:
+    if scene.sigma < 1:
         return method.restore(scene, run)
-    return _restored(scene, group, method, run, halvings)
+    return Scales(group, method, shipped_shares()).restore(scene, run)
 
 
-def _restored(
-    scene: Scene, group: ChannelGroup, method: Method, run: Run, halvings: int, cell: int = 1
-) -> Floats:
-    """Restore `scene`, in which a pixel is the mean of `cell`×`cell` of the image's."""
+def at_scale(scene: Scene, group: ChannelGroup, cell: int) -> tuple[Scene, float]:
+    """A scene whose pixels are means of `cell`×`cell`, in units of its own noise, and that unit."""
     unit, correlation = 1 / cell, None
     if group.spectra:
         correlation = np.array([autocovariance(parts, cell) for parts in group.spectra], "f4")
-        centre = len(correlation[0]) // 2
-        if cell == 1:
-            correlation[:, centre, centre] *= 1 + _EXTRA_WHITE * group.unevenness
-        else:
-            correlation *= 1 + _EXTRA_COARSE * group.unevenness
         correlation *= _mimicry(correlation)
+        centre = len(correlation[0]) // 2
         unit = max(float(correlation[0, centre, centre]), 0.01) ** 0.5
         correlation /= unit**2
-    own_share = 0.75 if halvings else 1.0
-    rescaled = replace(scene, planes=scene.planes / unit, correlation=correlation)
-    fine = method.restore(rescaled, run.part(own_share)) * unit
-    if not halvings:
-        return fine
-
-    filled = scene.planes if scene.missing is None else np.where(scene.missing, fine, scene.planes)
-    smaller = replace(scene, planes=_halved(filled), missing=None)
-    coarse = _restored(smaller, group, method, run.part(0.25), halvings - 1, 2 * cell)
-    change = (coarse - _halved(fine)) * np.float32(_COARSE_SHARE)
-    doubled = _blurred(change.repeat(2, -2).repeat(2, -1))
-    fine += doubled[..., : fine.shape[-2], : fine.shape[-1]]
-    return _without_leftovers(fine) if cell == 1 else fine
+    planes = scene.planes if unit == 1 else scene.planes / unit
+    scene = replace(scene, planes=planes, correlation=correlation)
+    return replace(scene, traits=traits_of(scene)), unit
 
 
 def _mimicry(correlation: Floats) -> Floats:
@@ -66,27 +72,82 @@ def _mimicry(correlation: Floats) -> Floats:
     return (1 + _MIMICRY * np.maximum(shared - _HARMLESS, 0) ** 2)[:, None, None]
 
 
-def _without_leftovers(planes: Floats) -> Floats:
-    """Drop the finest detail where it is so faint that it can only be noise that got through."""
-    detail = planes - _blurred(planes)
-    detail -= _blurred(detail)
-    for plane in detail.reshape(-1, *detail.shape[-2:]):
-        plane /= 1 + np.square(regional_mean(np.square(plane), 1.0, 6) / _LEFTOVER)
-    return planes - detail
+class Step(NamedTuple):
+    """What a step could add to `estimate`. All are components, in units of the scale's noise."""
+
+    name: str  # its field of `Shares`
+    cell: int
+    unit: float
+    estimate: Floats
+    planes: list[Floats]
+    conditions: Floats  # (component, condition)
 
 
-def _halved(planes: Floats) -> Floats:
-    height, width = planes.shape[-2:]
-    if height % 2 or width % 2:
-        planes = np.pad(planes, [(0, 0), (0, 0), (0, height % 2), (0, width % 2)], "edge")
-    rows = planes[..., ::2, :] + planes[..., 1::2, :]
-    return (rows[..., ::2] + rows[..., 1::2]) * np.float32(1 / 4)
+class Scales(NamedTuple):
+    """`watch` sees each step before it is taken, which is how the shares are fitted."""
+
+    group: ChannelGroup
+    method: Method
+    shares: Shares
+    watch: Callable[[Step], None] = lambda step: None
+
+    def restore(self, binned: Scene, run: Run, cell: int = 1) -> Floats:
+        scene, unit = at_scale(binned, self.group, cell)
+        conditions = _conditions(scene)
+        is_needed = conditions[:, 0].max() >= _LEAST_TRAIT
+        is_halved = is_needed and cell < COARSEST and min(scene.planes.shape[2:]) >= _SMALLEST_SIDE
+        estimate = self.method.restore(scene, run.part(1 - _COARSE_WORK * is_halved))
+        if not is_needed:
+            return estimate if unit == 1 else estimate * unit
+
+        observed = (
+            scene.planes
+            if scene.missing is None
+            else np.where(scene.missing, estimate, scene.planes)
+        )
+        mixing, variances = scene.mixing, _variances(scene)
+        estimate = _mixed(mixing, estimate)
+
+        def take(name: str, planes: list[Floats]) -> None:
+            self.watch(Step(name, cell, unit, estimate, planes, conditions))
+            for plane, shares in zip(
+                planes, getattr(self.shares, name) @ conditions.T, strict=True
+            ):
+                np.add(estimate, shares[:, None, None] * plane, out=estimate)
+
+        if is_halved:
+            smaller = replace(binned, planes=halved(observed) * unit, missing=None)
+            coarse = self.restore(smaller, run.part(_COARSE_WORK), 2 * cell)
+            change = _mixed(mixing, coarse) / unit - halved(estimate)
+            gated = change / (1 + local_energy(change) / (_DISAGREEMENT * variances))
+            take("merging", [doubled(plane, estimate.shape) for plane in (change, gated)])
+        if len(estimate) == 1:  # joined frames leave far less noise than the shares were fitted to
+            detail, lost = (
+                estimate - blurred(estimate),
+                blurred(_mixed(mixing, observed) - estimate),
+            )
+            energy = local_energy(detail) / variances
+            is_flat = 1 / (1 + energy / _LEFTOVER)
+            detail /= 1 + energy  # what is stronger than the noise is never blurred
+            finest = detail - blurred(detail)
+            take("polishing", [detail, detail * is_flat, finest, lost, lost * is_flat])
+        return _mixed(None if mixing is None else mixing.T, estimate) * unit
 
 
-def _blurred(planes: Floats) -> Floats:
-    """Filter both axes with (1, 2, 1) / 4."""
-    planes = framed(planes, 1, "edge")
-    for _ in range(2):
-        planes = planes[..., 1:, :] + planes[..., :-1, :]
-        planes = planes[..., 1:] + planes[..., :-1]
-    return planes * np.float32(1 / 16)
+def _conditions(scene: Scene) -> Floats:
+    """For each component: its strongest trait, each trait, and two that act together."""
+    assert scene.traits is not None
+    traits = scene.traits[:, :EXCESS]
+    is_colour = np.arange(len(traits)) > 0
+    together = traits[:, CORRELATED] * is_colour, traits[:, EVEN] * (1 - traits[:, SOFT])
+    return np.column_stack([traits.max(axis=1), traits, *together])
+
+
+def _variances(scene: Scene) -> Floats:
+    if scene.correlation is None:
+        return np.ones((1, 1, 1), np.float32)
+    return scene.correlation.max(axis=(1, 2), keepdims=True).clip(1e-6)
+
+
+def _mixed(mixing: Floats | None, planes: Floats) -> Floats:
+    return planes if mixing is None else np.einsum("ij,fjyx->fiyx", mixing, planes)

@@ -1,26 +1,27 @@
-"""The training stream of the shipped models: bundled and generated pictures, under all noise."""
+"""The training stream of the shipped models: pictures under white noise, and simulated shots."""
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from PIL import Image
 
 from fastlr.kernels.linalg.cosine import cosine_matrix
 from fastlr.kernels.simd.vector import Floats
+from fastlr.methods.traits import traits_of
 from fastlr.simulation.pictures import training_pictures
+from fastlr.simulation.shapes import dead_leaves, star_field
+from fastlr.simulation.subjects import SHARES, drawing
 from fastlr.training.crops import add_unit_noise, random_crop, random_holes, reoriented
 from fastlr.training.mosaic import CROP, CROPS, Crop, Mosaic
-from fastlr.training.synthetic import dead_leaves, star_field
+from fastlr.training.recorded import recorded_mosaic
 
-# How often each picture is drawn: the varied, sharp ones most.
-_SHARES = {
-    "astronaut": 14, "camera": 13, "coffee": 11, "chelsea": 8, "rocket": 6, "coins": 6,
-    "grass": 4, "gravel": 4, "brick": 4, "immunohistochemistry": 3, "text": 3,
-    "hubble_deep_field": 2, "retina": 1, "cell": 0.5, "clock": 0.5, "leaves": 10, "stars": 2,
-}  # fmt: skip
+_SHARES = SHARES | {"stars": 2, "drawings": 3}
 _JPEG = "rocket", "hubble_deep_field", "retina"  # shrunk, to hide their blocks
-_COLOUR_EVERY = 6  # steps
+_COLOUR_EVERY = 7  # steps
+_RECORDED_SHARE = 0.45  # of the steps; the rest have white noise and holes
+_MISJUDGED_SHARE, _MISJUDGEMENT = 0.35, 0.18  # of those, and by how much in the log of sigma
 
 
 class Corpus:
@@ -32,14 +33,22 @@ class Corpus:
         }
         textures = [views[0].mean(axis=0) for views in self._views.values()]
         self._views["leaves"] = [dead_leaves(rng, textures) for _ in range(48)]
+        self._views["drawings"] = [drawing(rng, 2 * CROP) for _ in range(48)]
         self._views["stars"] = [star_field(rng) for _ in range(8)]
 
     def mosaics(self) -> Iterator[Mosaic]:
         """An endless stream."""
+        rng = self._rng
         for step in itertools.count(1):
+            if rng.random() < _RECORDED_SHARE:
+                yield recorded_mosaic(rng)
+                continue
             channels = 1 if step % _COLOUR_EVERY else 3
             mixing = cosine_matrix(3).astype(np.float32) if channels == 3 else None
-            yield Mosaic.of([self._crop(channels) for _ in range(CROPS)], mixing)
+            mosaic = Mosaic.of([self._crop(channels) for _ in range(CROPS)], mixing)
+            factor = float(np.exp(rng.normal(0, _MISJUDGEMENT) * (rng.random() < _MISJUDGED_SHARE)))
+            scene = replace(mosaic.scene, planes=mosaic.scene.planes * factor)
+            yield Mosaic(replace(scene, traits=traits_of(scene)), mosaic.clean * factor)
 
     def _crop(self, channels: int) -> Crop:
         rng = self._rng

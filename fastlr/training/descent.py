@@ -1,9 +1,9 @@
 """Least squares over all stages at once, by stochastic gradient descent (Adam)."""
 
+import copy
 import itertools
 import pickle
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
@@ -11,8 +11,9 @@ import numpy as np
 
 from fastlr.kernels.estimators.shrinkage import layout
 from fastlr.kernels.simd.vector import Floats
-from fastlr.methods.osc.model import OscModel, OscStage
+from fastlr.methods.osc.model import OscModel, OscStage, by_role
 from fastlr.methods.scene import Run, Scene
+from fastlr.methods.traits import TRAITS
 from fastlr.training.gradient import Trace
 
 _WARM_UP = 0.03  # share of the steps over which the rate rises
@@ -41,7 +42,7 @@ def descend(
 
     Progress is kept in the file `checkpoint`, from which the same call resumes with the same bits.
     """
-    stages = [replace(stage, weights=stage.weights.copy()) for stage in model.stages]
+    stages = copy.deepcopy(model.stages)
     optimisers, first = [[_Optimiser(stage, role) for role in range(2)] for stage in stages], 0
     purpose = [stage.grouping for stage in stages], steps, rate
     if checkpoint and checkpoint.exists():
@@ -49,13 +50,14 @@ def descend(
         if earlier == purpose:
             first, stages, optimisers = state
     for step, mosaic in itertools.islice(enumerate(mosaics), first, steps):
-        trace = Trace(mosaic.scene, stages, run.threads)
+        traits = mosaic.scene.traits
+        trace = Trace(mosaic.scene, [stage.adjusted(traits) for stage in stages], run.threads)
         gradients = trace.gradient(mosaic.loss_gradient(trace.estimate))
         done = (step + 0.5) / steps
         schedule = rate * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
         for pair, gradient in zip(optimisers, gradients, strict=True):
             for optimiser, part in zip(pair, gradient, strict=True):
-                optimiser.step(part, schedule)
+                optimiser.step(part, schedule, traits)
         run.advance(1 / steps)
         if checkpoint and (step + 1) % _CHECKPOINT_STEPS == 0:
             draft = checkpoint.with_suffix(".partial")
@@ -86,9 +88,10 @@ class _Optimiser:
         self._stage, self._role = stage, role
         self._rates = _relative_rates(stage)
         self._each, self._shared = _Adam(self._rates.shape), _Adam((layout.WINDOW, 1))
+        self._by_trait = _Adam((TRAITS, layout.CURVES, self._rates.shape[1] + 1))
         self._usual_norm = 0.0
 
-    def step(self, gradient: Floats, rate: float) -> None:
+    def step(self, gradient: Floats, rate: float, traits: Floats | None) -> None:
         gradient = gradient * (self._rates > 0)
         norm = float(np.sqrt(np.sum(gradient * gradient)))
         if not 0 < norm < np.inf:  # no such channel in this mosaic
@@ -103,6 +106,15 @@ class _Optimiser:
         # A curve also moves as a whole, which is far less noisy than one coefficient at a time.
         shared = self._shared.direction(gradient[: layout.WINDOW].sum(axis=1, keepdims=True))
         weights[: layout.WINDOW] -= rate * self._rates[: layout.WINDOW] * shared
+        if self._stage.adjustments is not None and traits is not None:
+            curves = gradient[: layout.CURVES]
+            curves = np.column_stack([curves, curves.sum(axis=1)])
+            own = by_role(traits)[self._role, :, None, None]
+            direction = self._by_trait.direction(own * curves)
+            rates = rate * self._rates[: layout.CURVES]
+            self._stage.adjustments[self._role] -= rates * (
+                direction[..., :-1] + direction[..., -1:]
+            )
         window = weights[layout.WINDOW, : self._stage.grouping.size]
         np.maximum(window, _LEAST_WINDOW, out=window)
 

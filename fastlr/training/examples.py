@@ -11,7 +11,8 @@ from fastlr.kernels.simd.vector import Floats
 from fastlr.methods.method import Method
 from fastlr.methods.scene import Scene
 from fastlr.noise.model import NoiseModel
-from fastlr.pipeline.restoration import prepare
+from fastlr.pipeline.restoration import Prepared, prepare
+from fastlr.pipeline.scales import at_scale
 from fastlr.pipeline.window import Layers, Window
 from fastlr.training.crops import add_unit_noise, random_crop, random_holes, reoriented
 from fastlr.training.mosaic import CROP, CROPS, Crop, Mosaic
@@ -38,13 +39,23 @@ def examples_of(pair: Pair, method: Method) -> Iterator[Example]:
     for region in window.plan.regions(window.plan.whole):
         box = tuple(span.own for span in region)
         clean = pair.clean[:, box[0], box[1]]
-        for scene, _, planes, *_ in prepare(window.block(box), pair.noise, method.algorithm):
+        for prepared in prepare(window.block(box), pair.noise, method.algorithm):
+            scene = prepared.scene
             if scene.sigma and min(scene.planes.shape[2:]) >= CROP:
-                target = np.stack([plane.alike(clean[c]) for (_, c), plane in planes.items()])
-                # The model cannot, and should not, learn an offset between the two.
-                observed = True if scene.missing is None else ~scene.missing[0]
-                offset = np.mean(scene.planes[0] - target, (1, 2), keepdims=True, where=observed)
-                yield Example(scene, target + offset)
+                target = target_of(prepared, clean)
+                if not method.algorithm.expects_plain_noise:
+                    scene, unit = at_scale(scene, prepared.group, 1)
+                    target /= unit
+                yield Example(scene, target)
+
+
+def target_of(prepared: Prepared, clean: NDArray[Any]) -> Floats:
+    """What a method should make of a one-frame scene, from its `clean` (channel, row, column)."""
+    scene, planes = prepared.scene, prepared.planes
+    target = np.stack([plane.alike(clean[c]) for (_, c), plane in planes.items()])
+    # The model cannot, and should not, learn an offset between the two.
+    observed = True if scene.missing is None else ~scene.missing[0] | scene.missing[0].all()
+    return target + np.mean(scene.planes[0] - target, (1, 2), keepdims=True, where=observed)
 
 
 def mosaics_of(
@@ -66,4 +77,5 @@ def mosaics_of(
                 )
                 crops.append(Crop(scene.planes[0][box], clean[box], missing[box]))
         mosaic = Mosaic.of(crops, scene.mixing)
-        yield replace(mosaic, scene=replace(mosaic.scene, correlation=scene.correlation))
+        alike = replace(mosaic.scene, correlation=scene.correlation, traits=scene.traits)
+        yield replace(mosaic, scene=alike)

@@ -28,6 +28,8 @@ class Crop(NamedTuple):
 class Mosaic:
     scene: Scene
     clean: Floats
+    least_error: float = _LEAST_ERROR
+    emphasis: Floats | float = 1.0  # of each pixel's error
 
     @classmethod
     def of(cls, crops: Sequence[Crop], mixing: Floats | None) -> "Mosaic":
@@ -45,5 +47,5 @@ class Mosaic:
         error = (estimate - self.clean).reshape(channels, height // CROP, CROP, width // CROP, CROP)
         inner = np.pad(np.ones(CROP - 2 * _SEAM, np.float32), _SEAM)
         error *= inner[:, None, None] * inner
-        error /= np.mean(error * error, axis=(0, 2, 4), keepdims=True) + _LEAST_ERROR
-        return error.reshape(estimate.shape) / (height * width)
+        error /= np.mean(error * error, axis=(0, 2, 4), keepdims=True) + self.least_error
+        return error.reshape(estimate.shape) * self.emphasis / (height * width)

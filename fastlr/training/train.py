@@ -194,10 +194,17 @@ def _with_real_noise(
 ) -> list[Pair]:
     if [frame.shape for frame in clean] != [frame.shape for frame in noisy]:
         raise ValueError("noisy must hold as many pictures as images, with the same shapes")
-    return [
+    pairs = [
         Pair(y, x, estimate_noise(y, channel_axis=0, sigma=sigma))
         for y, x in zip(noisy, clean, strict=True)
     ]
+    for y, x, _ in pairs:
+        if np.median(np.abs(np.subtract(y, x, dtype=float))) > _span(x) > 0:
+            raise ValueError(
+                f"a noisy picture ({y.dtype}, up to {y.max():g}) is in other units than its clean "
+                f"one ({x.dtype}, up to {x.max():g}): put both on one scale"
+            )
+    return pairs
 
 
 def _by_level(examples: Sequence[Example]) -> dict[float, list[Any]]:

@@ -1,6 +1,9 @@
 """Noise that is cut off at black or white shifts the mean, which is moved back here."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from fastlr.noise.model import ChannelNoise
 from fastlr.transforms.neighbourhoods import Floats
@@ -22,3 +25,16 @@ def unclipped(
             shift = np.exp(distance * -2.32)  # within 0.003 of the exact inverse
             result = np.subtract(result, np.minimum(shift, distance) * sigma, dtype=np.float32)
     return result
+
+
+def clipped_mean(clean: Floats, noise: ChannelNoise, unit: float, variance: NDArray[Any]) -> Floats:
+    """The mean of `clean` plus Gaussian noise of this `variance`, once that is clipped."""
+    from scipy.special import ndtr  # slow to import
+
+    for end, inward in ((noise.floor, 1), (noise.ceiling, -1)):
+        if end and end[1]:
+            sigma = inward * np.sqrt(variance)
+            distance = (clean - (end[0] - noise.centre) / unit) / sigma
+            density = np.exp(-np.square(distance) / 2) / np.sqrt(2 * np.pi)
+            clean = (clean + sigma * (density - distance * ndtr(-distance))).astype(np.float32)
+    return clean

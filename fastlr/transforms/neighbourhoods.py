@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fastlr.kernels.simd.vector import round_up
 
 Floats: TypeAlias = NDArray[np.float32]
+Doubles: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
 
 

@@ -1,5 +1,6 @@
 """Mapping a channel to units in which its noise is 1 at every level, and back without bias."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastlr.kernels.filters.scans import KNOTS, follow_line
 from fastlr.noise.model import ChannelNoise
-from fastlr.transforms.clipping import unclipped
+from fastlr.transforms.clipping import clipped_mean, unclipped
 from fastlr.transforms.flux import lost_means, with_source_flux
 from fastlr.transforms.neighbourhoods import LARGEST, Floats, Mask, scaled, working_dtype
 
@@ -29,6 +30,14 @@ class Stabiliser:
         if not self.is_curved:
             return pixels
         return _along(pixels, self._levels, self._stable).clip(-LARGEST, LARGEST)
+
+    def expected(self, values: NDArray[Any]) -> Floats:
+        """The mean of `forward` under the noise, for clean `values`: what `inverse` undoes."""
+        pixels = scaled(values, self.noise.centre, self.unit)
+        if self.is_plain:
+            return pixels
+        pixels = clipped_mean(pixels, self.noise, self.unit, self.variance(pixels) + 1e-3)
+        return _along(pixels, self._levels, self._expected) if self.is_curved else pixels
 
     def inverse(
         self, restored: Floats, pixels: Floats, values: NDArray[Any], missing: Mask | None
@@ -70,30 +79,31 @@ class Stabiliser:
         knots, sigmas = np.transpose(self.noise.curve)
         knots, variances = (knots - self.noise.centre) / self.unit, (sigmas / self.unit) ** 2
         if self.noise.gain:
-            return np.maximum(levels - float(knots[0]), 0) * (self.noise.gain / self.unit) + float(
-                variances[0]
-            )
+            dark, slope = int(variances.argmin()), self.noise.gain / self.unit
+            return np.maximum((levels - float(knots[dark])) * slope, 0) + float(variances[dark])
         return np.asarray(np.interp(levels, knots, variances))
 
     def _tabulate(self) -> None:
         """Anscombe's transform for any variance curve, and the mean that it gives each level."""
-        first, last = (
-            (self.noise.curve[end][0] - self.noise.centre) / self.unit for end in (0, -1)
-        )
-        width = max(last - first, 1.0)
+        # The table starts at the quieter end of the curve, so the values' sign does not matter.
+        ends = sorted((self.noise.curve[0], self.noise.curve[-1]), key=lambda knot: knot[1])
+        first, last = ((level - self.noise.centre) / self.unit for level, _ in ends)
+        width = math.copysign(max(abs(last - first), 1.0), last - first)
         beyond = np.geomspace(0.1, 4 * LARGEST, 140)
         inside = np.linspace(0, 1, KNOTS - 160) ** 2
         levels = first + width * np.concatenate([-beyond[::7][::-1], inside, 1 + beyond])
         middles = (levels[1:] + levels[:-1]) / 2
-        slope = np.maximum(np.diff(self.variance(levels)) / np.diff(levels), 0)
-        slope[middles < first] = slope[middles > first][0]
+        slope = np.maximum(np.diff(self.variance(levels)) / np.abs(np.diff(levels)), 0)
+        is_before = (middles - first) * width < 0
+        slope[is_before] = slope[~is_before][0]
         steps = np.diff(levels) / np.sqrt(self.variance(middles) + 3 / 8 * slope**2 + 1e-8)
-        stable = np.concatenate([[0], np.cumsum(steps)])
+        stable, skew = np.concatenate([[0], np.cumsum(steps)]), np.append(slope, slope[-1])
+        if width < 0:
+            levels, stable, skew = levels[::-1], stable[::-1], -skew[::-1]
         stable -= np.interp(0, levels, stable)
 
         # Two values with the mean, variance and skew of the noise stand in for all of it.
-        variance, skew = self.variance(levels), np.append(slope, slope[-1])
-        gap = np.sqrt(skew**2 + 4 * variance) + 1e-12
+        gap = np.sqrt(skew**2 + 4 * self.variance(levels)) + 1e-12
         below, above = (np.interp(levels + (skew + g) / 2, levels, stable) for g in (-gap, gap))
         expected = below + (above - below) * (gap - skew) / (2 * gap)
         self._levels, self._stable = levels, stable

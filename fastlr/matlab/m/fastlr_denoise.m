@@ -8,7 +8,7 @@ function varargout = fastlr_denoise(varargin)
 %
 %   [J, NOISE] = FASTLR_DENOISE(I, 'Name', VALUE, ...) also says what it found.
 %     Sigma        standard deviation in the units of I, one for each channel,
-%                  or the NOISE of another call
+%                  a map of the size of I or of one plane, or the NOISE of another call
 %     Method       'osc', 'bigamp', 'wnnm', 'nnm', 'admm' or 'mc-bigamp'
 %     Preset       'balanced', 'fast', 'best' or 'paper'
 %     Impulses     'auto', true or false

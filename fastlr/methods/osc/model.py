@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from fastlr.kernels.engine.grouping import ONE_FRAME, Across, Grouping
-from fastlr.kernels.estimators.shrinkage.layout import COLUMNS, WINDOW, weights_shape
+from fastlr.kernels.estimators.shrinkage.layout import COLUMNS, CURVES, WINDOW, weights_shape
 from fastlr.kernels.linalg.cosine import SIZES
 from fastlr.kernels.simd.vector import Floats
 from fastlr.methods.limits import check_fields
 from fastlr.methods.model_file import SHIPPED, ModelFile, StoredModel, write_model
+from fastlr.methods.traits import TRAITS
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +30,14 @@ class OscStage:
     weights : ndarray, shape (2, rows, columns)
         For the first component and for the others; see
         `fastlr.kernels.estimators.shrinkage.layout`.
+    adjustments : ndarray, shape (2, traits, curves, columns), optional
+        What each of a scene's traits adds to the first table of curves.
     """
 
     grouping: Grouping
     all_channels: bool
     weights: Floats = field(repr=False)
+    adjustments: Floats | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         patch, count = self.grouping.patch, self.grouping.count
@@ -48,6 +52,16 @@ class OscStage:
             raise ValueError(f"weights must be float32 of shape {shape}, got {self.weights.shape}")
         if self.weights[0, WINDOW, : self.grouping.size].min() <= 0:
             raise ValueError("a stage's window must be positive")
+        if self.adjustments is not None and self.adjustments.shape != (2, TRAITS, CURVES, shape[2]):
+            raise ValueError(f"a stage's adjustments do not fit it: {self.adjustments.shape}")
+
+    def adjusted(self, traits: Floats | None) -> "OscStage":
+        """The stage for a scene with these traits."""
+        if self.adjustments is None or traits is None:
+            return self
+        weights = self.weights.copy()
+        weights[:, :CURVES] += np.einsum("rt,rtcf->rcf", by_role(traits), self.adjustments)
+        return replace(self, weights=weights, adjustments=None)
 
     def within(self, frames: int) -> "OscStage":
         """The stage for a stack that may have fewer frames than its patches."""
@@ -60,6 +74,11 @@ class OscStage:
         weights[..., : len(columns)] = self.weights[..., columns]
         across = replace(across, depth=frames, stride=min(across.stride, frames))
         return replace(self, grouping=replace(self.grouping, across=across), weights=weights)
+
+
+def by_role(traits: Floats) -> Floats:
+    """The traits of the first component, and the mean of the others'."""
+    return np.stack([traits[0], traits[min(len(traits) - 1, 1) :].mean(axis=0)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +120,8 @@ class OscModel(StoredModel):
             for i, stage in enumerate(stages):
                 entry = asdict(stage)
                 arrays[f"{name}{i}"] = entry.pop("weights")
+                if (adjustments := entry.pop("adjustments")) is not None:
+                    arrays[f"{name}{i}_adjustments"] = adjustments
                 if stage.grouping.across == ONE_FRAME:
                     del entry["grouping"]["across"]
                 header.setdefault(f"{name}s", []).append(entry)
@@ -112,6 +133,7 @@ class OscModel(StoredModel):
 
         def stage(name: str, entry: dict[str, Any]) -> OscStage:
             grouping = {key: _hashable(value) for key, value in entry.pop("grouping").items()}
+            entry["adjustments"] = contents.arrays.get(f"{name}_adjustments")
             return OscStage(Grouping(**grouping), weights=contents.arrays[name], **entry)
 
         stages, stack_stages = (

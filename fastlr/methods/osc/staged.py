@@ -6,14 +6,12 @@ from fastlr.kernels.engine.walk import blank, padded
 from fastlr.kernels.estimators.shrinkage.feedback import Iterate, feed_back
 from fastlr.kernels.estimators.shrinkage.forward import Shrinkage, prepare, shape_of, shrink_walk
 from fastlr.kernels.estimators.shrinkage.layout import CONSTANTS, MOMENTUM, WINDOW
-from fastlr.kernels.linalg.cosine import cosine_matrix
 from fastlr.kernels.simd.vector import Floats, aligned
 from fastlr.methods.frames import by_frame, first_guess, in_one_plane
 from fastlr.methods.method import Algorithm
 from fastlr.methods.osc.model import OscConfig, OscStage
 from fastlr.methods.scene import Run, Scene
-
-_LEAST_VARIANCE = 0.01  # of a coefficient's noise, relative to a pixel's
+from fastlr.methods.traits import coefficient_deviations
 
 
 def restore(scene: Scene, preset: str, config: OscConfig, run: Run) -> Floats:
@@ -23,7 +21,7 @@ def restore(scene: Scene, preset: str, config: OscConfig, run: Run) -> Floats:
     stages = config.stages(preset, len(scene.planes))
     restoration = Restoration(scene, run.threads)
     for stage in stages:
-        restoration.apply(stage, run.part(1 / len(stages)))
+        restoration.apply(stage.adjusted(scene.traits), run.part(1 / len(stages)))
 
     estimate = by_frame(restoration.estimate(), restoration.frames)
     removed = scene.planes - estimate
@@ -90,7 +88,7 @@ class Restoration:
         if self.correlation is None:
             deviations = np.ones((channels, shape.size), np.float32)
         else:
-            deviations = _coefficient_deviations(self.correlation[:channels], shape.patch)
+            deviations = coefficient_deviations(self.correlation[:channels], shape.patch)
             deviations = np.tile(deviations, shape.depth)
         return prepare(shape, weights, deviations, self.holes, self.width, threads)
 
@@ -112,17 +110,6 @@ def _mixed(mixing: Floats, planes: Floats) -> Floats:
     if len(planes) == 1 and mixing[0, 0] == 1:
         return planes
     return np.einsum("ij,jyx->iyx", mixing, planes)
-
-
-def _coefficient_deviations(correlation: Floats, patch: int) -> Floats:
-    """The standard deviation of each channel's noise in each of a patch's DCT coefficients."""
-    reach = correlation.shape[1] // 2
-    offsets = np.arange(patch)[:, None] - np.arange(patch)
-    at_lag = offsets == np.arange(-reach, reach + 1)[:, None, None]
-    overlap = np.einsum("fi,fj,lij->fl", *[cosine_matrix(patch)] * 2, at_lag)
-    variance = (overlap @ correlation @ overlap.T).reshape(len(correlation), -1)
-    least = _LEAST_VARIANCE * correlation[:, reach, reach, None] + 1e-8
-    return np.sqrt(np.maximum(variance, least), dtype=np.float32)
 
 
 ALGORITHM = Algorithm(

@@ -1,118 +1,121 @@
-"""Estimating the noise of one channel from a sample of it."""
+"""A first look at one channel: its exact values, its impulses and roughly its noise."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from fastlr.noise.estimate.bins import Bins, by_level
 from fastlr.noise.estimate.clipping import with_clipping
+from fastlr.noise.estimate.fills import fill_values
 from fastlr.noise.estimate.histogram import survey
-from fastlr.noise.estimate.measurement import Finding, measure
+from fastlr.noise.estimate.levels import fit_laws
+from fastlr.noise.estimate.measurement import with_law
+from fastlr.noise.estimate.observation import Observation
+from fastlr.noise.estimate.outliers import ordinary_range, with_outliers, without_inflation
+from fastlr.noise.estimate.photons import as_photon_counts
 from fastlr.noise.estimate.sample import Tiles
-from fastlr.noise.impulses.outliers import (
-    DENSE,
-    WINGS,
-    find_outliers,
-    is_smooth,
-    widespread_density,
-    wing_limit,
-)
 from fastlr.noise.impulses.salt import find_salt
-from fastlr.noise.impulses.search import outlier_units
 from fastlr.noise.model import ChannelNoise
-from fastlr.transforms.neighbourhoods import Mask, among
-from fastlr.transforms.stabiliser import Stabiliser
+from fastlr.transforms.neighbourhoods import Mask, scaled
+
+_MEDIAN_BEND = 1.652  # the median size of a second difference of unit Gaussian noise
+_FEWEST_BENDS = 8
+_HOLE_EXPONENT = 1.22  # white noise's energy in an interpolated patch goes with its observed share
+_ROUNDS = 4  # of refining the noise and its impulses in turn
+_SETTLED = 1.05  # a level or a density that grows by less in a round has settled
+_HARMLESS_DENSITY = 2e-4  # so few outliers never reach the flattest patches
 
 
-def with_sigma(sample: Tiles, sigma: float, impulses: bool | str) -> Finding:
-    """The rest of the model for white noise of a known level."""
-    noise = with_clipping(replace(survey(*sample, impulses), sigma=sigma), sample)
-    if impulses:
-        noise = _with_outliers(noise, sample, impulses)[0]
-    return Finding(noise)
+class Finding(NamedTuple):
+    """A channel's noise, and its patches if its level is still to be measured in them."""
+
+    noise: ChannelNoise
+    glimpse: Tiles
+    seen: Observation | None = None
+    bins: Bins | None = None
 
 
-def blind(glimpse: Tiles, sample: Tiles, impulses: bool | str) -> Finding:
-    """All of the model, from a small sample for the exact values and a larger one for the rest."""
+def examine(glimpse: Tiles, sample: Tiles, sigma: float | None, impulses: bool | None) -> Finding:
+    """A small `glimpse` shows the exact values, and the larger `sample` the rest."""
+    fills = fill_values(glimpse, sample)
+    if sigma is not None:
+        return _with_sigma(glimpse, fills, sigma, impulses)
+    glimpse, sample = glimpse.without(fills), sample.without(fills)
     surveyed = survey(*glimpse, impulses)
     if not surveyed.span:
         glimpse, surveyed = sample, survey(*sample, impulses)
+    surveyed = replace(surveyed, fill_values=fills)
     if not surveyed.span:
-        return Finding(surveyed)
+        return Finding(surveyed, glimpse)
     salt = find_salt(*sample, _first_level(surveyed, glimpse))
-    finding = measure(surveyed, glimpse, sample, sample.void | salt)
-    if not impulses:
+    finding = _roughly(surveyed, glimpse, sample, sample.void | salt)
+    if impulses is False:
         return finding
 
     # Outliers inflate the noise level that they are judged by, so the two are refined in turn.
-    noise = _deflated(finding.noise, glimpse)
-    is_settled = noise is finding.noise
-    for _ in range(4):
+    noise = without_inflation(finding.noise, glimpse)
+    is_measured = noise is finding.noise
+    for _ in range(_ROUNDS):
         known = noise.outlier_density
-        noise, outliers = _with_outliers(noise, sample, impulses, salt)
-        if is_settled and noise.outlier_density < 1.1 * known + 2e-4:
+        noise, outliers = with_outliers(noise, sample, salt, impulses)
+        if is_measured and noise.outlier_density < _SETTLED * known + _HARMLESS_DENSITY:
             break
-        finding = measure(surveyed, glimpse, sample, sample.void | salt | outliers)
-        noise, is_settled = _outliers_of(noise, finding.noise), True
-    return finding._replace(noise=_outliers_of(noise, finding.noise))
+        finding = _roughly(surveyed, glimpse, sample, sample.void | salt | outliers)
+        noise, is_measured = finding.noise.with_impulses_of(noise), True
+    return finding._replace(noise=finding.noise.with_impulses_of(noise))
+
+
+def _with_sigma(
+    glimpse: Tiles, fills: tuple[float, ...], sigma: float, impulses: bool | None
+) -> Finding:
+    """The rest of the model. A value that the picture or that noise could have is ordinary."""
+    low, high = ordinary_range(glimpse.without(fills), sigma)
+    fills = tuple(value for value in fills if not low <= value <= high)
+    glimpse = glimpse.without(fills)
+    noise = replace(survey(*glimpse, impulses), sigma=sigma, fill_values=fills)
+    noise = replace(noise, ordinary=None if impulses else (low, high))
+    if impulses is not False:
+        clipped = with_clipping(noise, glimpse)
+        found, _ = with_outliers(clipped, glimpse, find_salt(*glimpse, clipped), impulses)
+        noise = noise.with_impulses_of(found)
+    return Finding(noise, glimpse)
+
+
+def _roughly(surveyed: ChannelNoise, glimpse: Tiles, sample: Tiles, missing: Mask) -> Finding:
+    """The noise at the highest frequencies, as if it were white."""
+    if counted := as_photon_counts(surveyed, glimpse):
+        return Finding(counted, glimpse)
+    if seen := Observation.of(surveyed, sample, missing):
+        bins = by_level(seen)
+        [law] = fit_laws([seen], [bins])
+        return Finding(
+            with_law(seen, law, (1 - seen.holes) ** -_HOLE_EXPONENT), glimpse, seen, bins
+        )
+    return Finding(replace(surveyed, sigma=_from_bends(surveyed, sample, missing)), glimpse)
+
+
+def _from_bends(noise: ChannelNoise, sample: Tiles, missing: Mask) -> float:
+    """From second differences along the longer side, for images that have no usable patches."""
+    pixels = np.where(missing, np.nan, scaled(sample.values, noise.centre, noise.span))
+    bends = np.abs(np.diff(pixels, 2, axis=-1 if pixels.shape[-1] >= pixels.shape[-2] else -2))
+    bends = bends[np.isfinite(bends)]
+    return (
+        float(np.median(bends)) / _MEDIAN_BEND * noise.span if len(bends) >= _FEWEST_BENDS else 0.0
+    )
 
 
 def _first_level(surveyed: ChannelNoise, glimpse: Tiles) -> ChannelNoise:
     """Where salt or pepper lies on a clip level, the noise tells how much of it is clipping."""
     noise = surveyed
-    for _ in range(3):
+    for _ in range(_ROUNDS):
         ends = (end[0] for end in (noise.floor, noise.ceiling) if end)
         if dict(noise.impulse_values).keys().isdisjoint(ends):
             break
         before, missing = noise.sigma, glimpse.void | find_salt(*glimpse, noise)
-        noise = measure(surveyed, glimpse, glimpse, missing).noise
-        if noise.sigma < 1.05 * before:
+        # One level for all: with its clipped pixels taken for pepper, a shadow seems quiet.
+        sigma = _roughly(surveyed, glimpse, glimpse, missing).noise.sigma
+        noise = with_clipping(replace(surveyed, sigma=sigma), glimpse)
+        if noise.sigma < _SETTLED * before:
             break
     return noise
-
-
-def _outliers_of(source: ChannelNoise, noise: ChannelNoise) -> ChannelNoise:
-    return replace(
-        noise, outlier_density=source.outlier_density, outlier_wings=source.outlier_wings
-    )
-
-
-def _with_outliers(
-    noise: ChannelNoise, sample: Tiles, impulses: bool | str, salt: Mask | None = None
-) -> tuple[ChannelNoise, Mask]:
-    stabiliser = Stabiliser(noise)
-    missing = sample.void | (find_salt(*sample, noise) if salt is None else salt)
-    pixels = outlier_units(stabiliser.forward(sample.values), missing, stabiliser)
-    # In a drawing without noise a dot is meant, and among many holes it is hard to tell.
-    is_doubtful = impulses is not True and (
-        stabiliser.sigma < 1 or noise.impulse_density - noise.outlier_density > 0.1
-    )
-    none = replace(noise, outlier_density=0.0, outlier_wings=0.0 if is_doubtful else WINGS)
-    if is_smooth(pixels, missing):
-        return none, np.zeros_like(missing)
-    wings = WINGS if impulses is True else wing_limit(pixels, missing)
-    size = int(np.count_nonzero(~sample.void)) or 1
-    # A first look finds only the plainest outliers, so start from above.
-    density = 1.5 * noise.outlier_density or 4 * widespread_density(pixels, missing, wings)
-    for _ in range(4):
-        found = find_outliers(pixels, missing, density, wings)
-        expected, density = density, np.count_nonzero(found) / size
-        if density < max(1.5 * expected, 5e-4) and (density < DENSE) == (expected < DENSE):
-            break
-    if is_doubtful and density < DENSE / 2:
-        return none, np.zeros_like(missing)
-    return replace(noise, outlier_density=float(density), outlier_wings=wings), found
-
-
-def _deflated(noise: ChannelNoise, sample: Tiles) -> ChannelNoise:
-    """A lower noise level, if at every brightness most neighbours agree better than it allows."""
-    stabiliser = Stabiliser(noise)
-    pixels = stabiliser.forward(sample.values)
-    good = ~sample.void & ~among(sample.values, [*noise.exact_values, *dict(noise.impulse_values)])
-    both = good[..., 3:] & good[..., :-3]
-    differences = np.abs(pixels[..., 3:] - pixels[..., :-3])[both]
-    if len(differences) < 100 or noise.sigma < 2 * noise.step:
-        return noise
-    ratio = float(np.partition(differences, len(differences) // 5)[len(differences) // 5]) / 0.358
-    if ratio > 0.72 or (noise.gain and noise.gain > noise.sigma / 2):
-        return noise
-    return replace(noise, sigma=noise.sigma * ratio * 0.6, curve=(), gain=0.0)

@@ -4,10 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastlr.noise.estimate.patches import RADIUS, Patches, band_mean
 from fastlr.noise.estimate.sample import Tiles
 from fastlr.noise.model import ChannelNoise
 from fastlr.transforms.neighbourhoods import box_sum, equal_to, framed, scaled
+
+_STEPS_OF_NOISE = 1.5  # counts or photons: less noise reaches the end of the range unclipped
+_FEWEST, _LEAST_SHARE = 8, 0.01  # of the pile's neighbours, that lie within three sigma of it
+# In sigmas, between the median and the ninth decile of those: Gaussian noise has 1.15 or so, and
+# never under 0.6 whatever its mean.
+_SPREAD, _LEAST_SPREAD = 1.15, 0.6
 
 
 def with_clipping(noise: ChannelNoise, sample: Tiles) -> ChannelNoise:
@@ -17,26 +22,16 @@ def with_clipping(noise: ChannelNoise, sample: Tiles) -> ChannelNoise:
         if not end:
             return None
         sigma = noise.sigma_at(end[0])
-        if sigma <= 1.5 * noise.step:
+        if sigma <= _STEPS_OF_NOISE * max(noise.step, abs(noise.gain)):
             return None
         exact = equal_to(sample.values, end[0])
         beside = box_sum(framed(exact, 1)) & ~exact & ~sample.void
         distances = np.sort(np.abs(scaled(sample.values, end[0], sigma)[beside]))
         distances = distances[: np.searchsorted(distances, 3)]
-        if len(distances) < max(8, 0.01 * np.count_nonzero(beside)):
+        if len(distances) < max(_FEWEST, _LEAST_SHARE * np.count_nonzero(beside)):
             return None
         # A `sigma` that overstates the noise must not darken the shadows.
         spread = float(distances[9 * len(distances) // 10] - distances[len(distances) // 2])
-        return end[0], sigma * (1 if spread > 0.6 else spread / 1.15)
+        return end[0], sigma * (1 if spread > _LEAST_SPREAD else spread / _SPREAD)
 
     return replace(noise, floor=clipped(noise.floor), ceiling=clipped(noise.ceiling))
-
-
-def counts_photons(noise: ChannelNoise, patches: Patches) -> bool:
-    """Whether the darker patches vary as whole photons would, which reach zero unclipped."""
-    if not noise.floor:
-        return False
-    heights = patches.level[patches.usable] - (noise.floor[0] - noise.centre) / noise.span
-    dark, step = heights <= np.median(heights), noise.step / noise.span
-    variance = band_mean(np.square(patches.coefficients[patches.usable][dark]), RADIUS > 5).mean()
-    return bool(variance / 1.4 < heights[dark].mean() * step < 6 * step * step)

@@ -1,45 +1,115 @@
-"""Finding the noise that the tiles of a sample share."""
+"""Finding the noise that the tiles of a sample share. docs/noise.md describes the steps."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from fastlr.noise.estimate.channel import blind, with_sigma
-from fastlr.noise.estimate.colour import group_channels, shared_noise
+from fastlr.noise.estimate.channel import Finding, examine
+from fastlr.noise.estimate.clipping import with_clipping
+from fastlr.noise.estimate.colour import principal_components, related_channels
+from fastlr.noise.estimate.measurement import Variation
 from fastlr.noise.estimate.sample import Sample, Tiles
+from fastlr.noise.estimate.spectrum import spectra_of
 from fastlr.noise.hints import Hints
+from fastlr.noise.impulses.outliers import DENSE
 from fastlr.noise.model import ChannelGroup, ChannelNoise, NoiseModel
-from fastlr.transforms.neighbourhoods import among, interpolated
+from fastlr.noise.spectrum import total_variance
+from fastlr.transforms.field import checked_map
+from fastlr.transforms.neighbourhoods import Floats, among, interpolated
 from fastlr.transforms.stabiliser import Stabiliser
 
-_GLIMPSE = 23_000, 32  # pixels of each channel, and the side of a tile
+_GLIMPSE = 23_000, 32  # pixels of each channel, and the side of a tile: enough for exact values
+_NOISIER = 1.3  # times a map's usual sigma: such pixels could pass for outliers
+_EQUAL_WITHIN = 0.2  # in the variance of white components: 10% in sigma, which is forgiven
+_LEAST_VARIANCE = 1 / 8  # of a step squared: rounding alone adds 1/12, which nothing can remove
 
 
 def estimate(sample: Sample, hints: Hints) -> NoiseModel:
-    impulses = "auto" if hints.impulses is None else hints.impulses
-    glimpses = sample.thinned(*_GLIMPSE).channels()
-    if hints.levels is None:
-        pairs = zip(glimpses, sample.channels(), strict=True)
-        findings = [blind(glimpse, tiles, impulses) for glimpse, tiles in pairs]
-    else:
-        findings = [
-            with_sigma(*pair, impulses) for pair in zip(glimpses, hints.levels, strict=True)
-        ]
-    channels = [finding.noise for finding in findings]
+    channels: dict[int, ChannelNoise] = {}
     groups = []
-    for group in _groups(channels, glimpses):
-        noises, group = shared_noise([findings[c] for c in group.channels], group)
+    for group, findings, variation in grouped(sample, hints):
+        noises = [finding.noise for finding in findings]
+        if variation:
+            group, noises = _measured(group, variation, findings, hints)
         groups.append(group)
-        for c, noise in zip(group.channels, noises, strict=True):
-            channels[c] = noise
-    return NoiseModel(tuple(channels), tuple(groups))
+        for c, noise, finding in zip(group.channels, noises, findings, strict=True):
+            channels[c] = with_clipping(noise, finding.glimpse)
+    return NoiseModel(tuple(channels[c] for c in sorted(channels)), tuple(groups))
 
 
-def _groups(channels: list[ChannelNoise], samples: list[Tiles]) -> list[ChannelGroup]:
-    if len(channels) == 1:
-        return [ChannelGroup((0,))]
+def grouped(
+    sample: Sample, hints: Hints
+) -> Iterator[tuple[ChannelGroup, list[Finding], Variation | None]]:
+    """Each group of related channels, with how its noise varies unless that is known already."""
+    glimpses = sample.thinned(*_GLIMPSE).channels()
+    levels: Sequence[float | None] = hints.levels or [None] * len(glimpses)
+    if sample.sigmas is not None:
+        levels, glimpses = _from_map(sample.thinned(*_GLIMPSE))
+    findings = [
+        examine(*arguments, hints.impulses)
+        for arguments in zip(glimpses, sample.channels(), levels, strict=True)
+    ]
+    related: list[tuple[int, ...]] = [(0,)]
+    if len(findings) > 1:
+        related = related_channels(_in_noise_units([f.noise for f in findings], glimpses))
+    for channels in related:
+        members = [findings[c] for c in channels]
+        noises, variation = [member.noise for member in members], None
+        seen = [member.seen for member in members if member.seen]
+        if len(seen) == len(members):
+            variation = Variation.of(sample, seen, [each.bins for each in members if each.bins])
+            noises = variation.channels(1)
+        group = ChannelGroup(channels)
+        if len(channels) > 1:
+            pixels = _in_noise_units(noises, [glimpses[c] for c in channels])
+            group = principal_components(channels, pixels)
+        yield group, members, variation
+
+
+def _measured(
+    group: ChannelGroup, variation: Variation, findings: Sequence[Finding], hints: Hints
+) -> tuple[ChannelGroup, list[ChannelNoise]]:
+    spectra = spectra_of(variation.description(group))
+    mean = float(np.mean(list(map(total_variance, spectra)))) if spectra else 0.0
+    noises = variation.channels(mean) if mean > 0 else []
+    if not spectra or all(noise.sigma < _LEAST_VARIANCE**0.5 * noise.step for noise in noises):
+        return group, [_noiseless(finding.noise, hints) for finding in findings]
+    relative = tuple(tuple((v / mean, *lengths) for v, *lengths in parts) for parts in spectra)
+    is_white = all(len(parts) == 1 and abs(parts[0][0] - 1) < _EQUAL_WITHIN for parts in relative)
+    noises = [
+        noise.with_impulses_of(finding.noise).within_range()
+        for noise, finding in zip(noises, findings, strict=True)
+    ]
+    return group if is_white else replace(group, spectra=relative), noises  # type: ignore[arg-type]
+
+
+def _from_map(sample: Sample) -> tuple[list[float], list[Tiles]]:
+    """Each channel's root mean square sigma, and its tiles without their noisier pixels."""
+    assert sample.sigmas is not None
+    levels, glimpses = [], []
+    for sigmas, (values, void) in zip(sample.sigmas, sample.channels(), strict=True):
+        known = checked_map(sigmas, void).astype(float)
+        largest = float(known.max()) or 1.0
+        levels.append(
+            largest * float(np.sqrt(np.square(known / largest).sum() / max((~void).sum(), 1)))
+        )
+        glimpses.append(Tiles(values, void | (known > _NOISIER * levels[-1])))
+    return levels, glimpses
+
+
+def _noiseless(noise: ChannelNoise, hints: Hints) -> ChannelNoise:
+    """In a picture without noise, a few dots are meant."""
+    if not hints.impulses and noise.outlier_density < DENSE:
+        noise = replace(noise, outlier_density=0.0, outlier_wings=0.0)
+    return noise.without_noise()
+
+
+def _in_noise_units(channels: Sequence[ChannelNoise], samples: Sequence[Tiles]) -> Floats:
     planes = []
     for noise, (values, void) in zip(channels, samples, strict=True):
         stabiliser = Stabiliser(noise)
-        missing = void | among(values, dict(noise.impulse_values))
+        missing = void | among(values, [*dict(noise.impulse_values), *noise.fill_values])
         # A channel without noise stays on its own.
         planes.append(interpolated(stabiliser.forward(values), missing) * (stabiliser.sigma == 1))
-    return group_channels(np.stack(planes))
+    return np.stack(planes)

@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 
 from fastlr.noise.estimate.sample import Sample
 from fastlr.noise.model import NoiseModel
+from fastlr.transforms.neighbourhoods import Doubles
 from fastlr.transforms.stabiliser import Stabiliser
-
-Doubles = NDArray[np.float64]
 
 _PIXELS, _TILE_SIDE = 40_000, 40  # of a frame, for each channel
 _RUN = 16  # neighbouring differences whose mean size is a local level

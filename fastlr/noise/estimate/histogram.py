@@ -10,9 +10,10 @@ from fastlr.noise.model import ChannelNoise
 from fastlr.transforms.neighbourhoods import Floats, Mask, among, box_sum, equal_to, framed, scaled
 
 _MOST_PILES = 8
+_NEARBY = 9  # pixels along the side of the square around a suspect
 
 
-def survey(tiles: NDArray[Any], void: Mask, impulses: bool | str) -> ChannelNoise:
+def survey(tiles: NDArray[Any], void: Mask, impulses: bool | None) -> ChannelNoise:
     """All that needs no noise level. Any pile at an end of the range is taken for clipping."""
     values, counts = np.unique(tiles[~void].astype(np.float64), return_counts=True)
     if len(values) < 2:
@@ -23,7 +24,7 @@ def survey(tiles: NDArray[Any], void: Mask, impulses: bool | str) -> ChannelNois
     noise = _with_range(ChannelNoise(0.0, step=_step(values)), values, counts)
 
     densities = np.zeros(len(values))
-    if impulses:
+    if impulses is not False:
         is_suspect = is_pile.copy()
         is_suspect[[0, -1]] |= (counts[[0, -1]] >= 4) | (impulses is True)
         ends = np.flatnonzero(is_suspect)[[0, -1]] if is_suspect.any() else piles
@@ -83,7 +84,7 @@ def _step(values: NDArray[np.float64]) -> float:
 
 
 def _impulse_density(
-    distance: Floats, is_value: Mask, good: Mask, void: Mask, reach: float, impulses: bool | str
+    distance: Floats, is_value: Mask, good: Mask, void: Mask, reach: float, impulses: bool | None
 ) -> float:
     """How often a value turns up where its neighbours are farthest from it; 0 if that is natural.
 
@@ -106,6 +107,10 @@ def _impulse_density(
     # Counting only beside few of its own kind leaves out shapes, and does not bias the rest.
     few = int(8 * np.count_nonzero(far & is_value) / np.count_nonzero(far))
     far &= same <= few
+    # Punctuation stands beside letters of its own ink, so it is no evidence either.
+    by_chance = _NEARBY**2 * np.count_nonzero(far & is_value) / (np.count_nonzero(far) or 1)
+    nearby = box_sum(box_sum(framed(is_value.view(np.uint8), 4)), 3) - is_value
+    far &= nearby <= by_chance + 3 * by_chance**0.5 + 1
     hits, size = int(np.count_nonzero(far & is_value)), int(np.count_nonzero(far)) or 1
     tail = np.count_nonzero(far & good & (distance < np.maximum(context / 3, reach)))
     is_impulse = hits > tail if impulses is True else hits > 2 * tail + 2 * tail**0.5 + 3

@@ -1,137 +1,129 @@
 """How the noise depends on the signal: not at all, as Poisson's does, or along a free curve."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fastlr.noise.estimate.patches import LOW, RADIUS, Patches, around, band_mean
+from fastlr.noise.estimate.bins import Bins
+from fastlr.noise.estimate.observation import Observation
+from fastlr.noise.estimate.regression import (
+    ANY_OFFSET,
+    STRONG_EVIDENCE,
+    Doubles,
+    posterior,
+    smooth_covariance,
+)
 from fastlr.transforms.neighbourhoods import Floats
 
-Doubles = NDArray[np.float64]
-
-_BIN_EDGES = np.array([0, 0.04, 0.12, 0.22, 0.34, 0.47, 0.6, 0.72, 0.82, 0.9, 0.95, 0.98, 1])
-_MIDDLE, _HIGH = (RADIUS > 3.7) & (RADIUS < 6), RADIUS > 6
-_WIDEST_RANGE = 12.0  # of the variance along a camera's tone curve
-_TOLERANCE = 0.07  # of a bin's log variance, beyond its statistical error
-
-# The share of Gaussian noise that is clipped, and the share of its variance that is left.
+# Tabulated from the normal distribution: the share that is clipped, and the variance that is left.
 _CLIPPED = (0, 0.006, 0.023, 0.067, 0.159, 0.309, 0.5, 0.691, 0.841, 1)
 _LEFT = (1, 0.989, 0.96, 0.888, 0.751, 0.553, 0.341, 0.171, 0.068, 0.01)
+_LOG_RATIOS = np.delete(np.linspace(-8, 8, 321), 160)[
+    :, None
+]  # of a line's variance at its two ends
+_CLIPPING_DOUBT = 0.25  # of the correction for clipping, since noise is seldom exactly Gaussian
+_CURVE_LENGTH = 0.3  # of the range of levels, over which a free curve may turn
 
 
-class Levels(NamedTuple):
-    """The variance at some levels, up to a factor."""
+class Law(NamedTuple):
+    """A channel's variance at some levels, in units of its span, up to a factor near 1."""
 
+    kind: Literal["constant", "linear", "free"]
     levels: Doubles
     variances: Doubles
-    law: str  # "constant", "linear" or "free"
-    of_patches: Floats  # the variance expected in each patch, after clipping; inf if of no use
+    left: Doubles  # the share of each that clipping leaves
+
+    def observed(self, levels: Floats) -> Floats:
+        """The variance that patches at these levels show."""
+        variances = np.interp(levels, self.levels, self.variances * self.left)
+        if self.kind == "linear":  # goes on rising
+            slope = np.diff(self.variances[[0, -1]]) / np.diff(self.levels[[0, -1]])
+            variances += np.maximum(slope * (levels - self.levels[-1 if slope > 0 else 0]), 0)
+        return variances.astype(np.float32)
 
 
-class _Bins(NamedTuple):
-    level: Doubles
-    variance: Doubles
-    error: Doubles  # of the log variance
-    texture: Doubles  # how much more, in the log, the picture may have added
-    floor: Doubles  # the share of the variance that clipping leaves
-    ceiling: Doubles
-    is_white: NDArray[np.bool_]
+class _Points(NamedTuple):
+    level: Doubles  # in units that the channels share
+    log_variance: Doubles
+    error: Doubles
+    left: Doubles  # (2, bin): at the floor and at the ceiling
+    channel: Doubles
 
 
-def fit_levels(patches: Patches, on_floor: Floats, on_ceiling: Floats, holes: float) -> Levels:
-    """Fit the simplest law that explains the flattest patches at each level.
+def fit_laws(seen: Sequence[Observation], bins: Sequence[Bins]) -> list[Law]:
+    """The simplest law for each of some related channels, which share its shape if they can."""
+    first, parts = seen[0].noise, []
+    own_levels = [
+        b.mean(s.scales[0].level) + 1e-9 * np.arange(len(b.features))
+        for s, b in zip(seen, bins, strict=True)
+    ]
+    for number, (each, own, levels) in enumerate(zip(seen, bins, own_levels, strict=True)):
+        shared = (
+            levels * (each.noise.span / first.span)
+            + (each.noise.centre - first.centre) / first.span
+        )
+        shares = [own.mean(each.clipped_shares[..., end]) for end in (0, 1)]
+        log_variance, error = own.measured()
+        # Related channels have the same texture, so their errors are far from independent.
+        error = error * len(seen) ** 0.5
+        left = np.asarray(np.interp(shares, _CLIPPED, _LEFT))
+        error = np.hypot(error, _CLIPPING_DOUBT * np.log(left).sum(axis=0))
+        parts.append(_Points(shared, log_variance, error, left, np.full(len(levels), number)))
 
-    `on_floor` and `on_ceiling` are each patch's shares of clipped pixels, and `holes` is the share
-    of all pixels that were filled in, which spreads texture to every frequency.
-    """
-    bins = _measure(patches, on_floor, on_ceiling)
-    bins = bins._replace(error=bins.error + 0.4 * holes**0.5)
-    left = bins.floor * bins.ceiling
-    law, variances, misfit = "constant", *_fit(bins, bins.variance / left, np.ones((1, len(left))))
-    if misfit > 2 and len(left) > 2 and _has_levels(patches):
-        # Photon counts reach zero without being clipped.
-        line = np.stack([np.ones(len(left)), bins.level - bins.level[0]])
-        linear, linear_misfit = _fit(bins, bins.variance / bins.ceiling, line)
-        if linear_misfit < min(4, misfit / 2) and linear[-1] > linear[0]:
-            law, variances, left = "linear", linear, bins.ceiling
-        elif misfit > 4:
-            law, variances = "free", _smooth(bins, bins.variance / left)
+    fits = [_fit(part) for part in parts]
+    if len(parts) > 1:
+        together = _fit(
+            _Points(*(np.concatenate(field, axis=-1) for field in zip(*parts, strict=True)))
+        )
+        if together.evidence + STRONG_EVIDENCE > sum(fit.evidence for fit in fits):
+            ends = np.cumsum([len(levels) for levels in own_levels])[:-1]
+            pieces = zip(
+                np.split(together.log_variance, ends), np.split(together.left, ends), strict=True
+            )
+            fits = [together._replace(log_variance=v, left=left) for v, left in pieces]
+    return [
+        Law(fit.kind if len(levels) > 1 else "constant", levels, np.exp(fit.log_variance), fit.left)
+        for fit, levels in zip(fits, own_levels, strict=True)
+    ]
 
-    of_patches = np.interp(patches.level, bins.level, variances * left).astype(np.float32)
-    if law == "linear":
-        slope = (variances[-1] - variances[0]) / (bins.level[-1] - bins.level[0])
-        of_patches += slope * left[-1] * np.maximum(patches.level - bins.level[-1], 0)
-    left = np.interp(patches.level, bins.level, left)
-    is_useful = left >= min(0.7, np.quantile(left[patches.usable], 0.6))
-    return Levels(
-        bins.level, variances, law, np.where(patches.usable & is_useful, of_patches, np.inf)
+
+class _Fit(NamedTuple):
+    kind: Literal["constant", "linear", "free"]
+    evidence: float
+    log_variance: Doubles
+    left: Doubles
+
+
+def _fit(points: _Points) -> _Fit:
+    level, log_variance, error, (floor, ceiling), channel = points
+    offsets = ANY_OFFSET * (channel[:, None] == channel)
+    centre = (
+        (channel[:, None] == channel) @ log_variance / (channel[:, None] == channel).sum(axis=1)
     )
+    unclipped = log_variance - centre - np.log(floor * ceiling)
+    evidence, weights = posterior(unclipped, error, offsets)
+    best = _Fit("constant", float(evidence), centre + offsets @ weights, floor * ceiling)
+    if len(level) < 3 or not np.ptp(level):
+        return best
 
+    place = (level - level.min()) / np.ptp(level)
+    lines = np.log(1 - place + place * np.exp(_LOG_RATIOS))
+    lines -= lines.mean(axis=1, keepdims=True)
+    # Photon counts reach their dark end without being clipped.
+    left = np.where(_LOG_RATIOS > 0, ceiling, floor)
+    evidences, each = posterior(log_variance - centre - np.log(left) - lines, error, offsets)
+    line = int(evidences.argmax())
+    evidence = np.logaddexp.reduce(evidences) - np.log(len(lines))
+    if evidence > best.evidence + STRONG_EVIDENCE:
+        best = _Fit(
+            "linear", float(evidence), centre + lines[line] + offsets @ each[line], left[line]
+        )
 
-def _has_levels(patches: Patches) -> bool:
-    """Whether patches differ in level because of the picture, and not by their noise or spots."""
-    own = np.clip(patches.level, *np.quantile(patches.level[patches.usable], [0.01, 0.99]))
-    own -= own.mean()
-    return bool(np.sum(own * around(own, patches.gap)) > 0.12 * np.sum(own * own))
-
-
-def _measure(patches: Patches, on_floor: Floats, on_ceiling: Floats) -> _Bins:
-    energy = np.square(patches.coefficients)
-    low, middle, high = (band_mean(energy, band) + 1e-20 for band in (LOW, _MIDDLE, _HIGH))
-    activity = np.log(low) + around(np.log(low), patches.gap)
-    # A thin line is as white as noise, but puts its energy into few coefficients.
-    even = np.pi / 2 * band_mean(np.abs(patches.coefficients), _HIGH) ** 2 + 1e-20
-    columns = np.stack([patches.level, low, middle, high, even, on_floor, on_ceiling, activity])
-    columns = columns[:, patches.usable].astype(np.float64)
-    columns = columns[:, np.argsort(columns[0], kind="stable")]
-
-    size, fewest = columns.shape[1], 8 * patches.gap**2
-    edges = [0]
-    for edge in (_BIN_EDGES[1:-1] * size).astype(int):
-        if edge - edges[-1] >= fewest and size - edge >= fewest:
-            edges.append(edge)
-    means, counts = [], []
-    for part in np.split(columns, edges[1:], axis=1):
-        count = min(max(part.shape[1] // 3, fewest), part.shape[1])
-        means.append(part[:, np.argsort(part[-1], kind="stable")[:count]].mean(axis=1))
-        counts.append(count / (1 + (patches.gap**2 - 1) / 3))
-    level, low, middle, high, even, floor, ceiling, _ = np.transpose(means)
-
-    # Correlated noise leaves little but rounding at the highest frequencies.
-    is_correlated = np.sort(middle / high)[len(high) // 4] > 2.5
-    variance, below, band = (middle, low, _MIDDLE) if is_correlated else (high, middle, _HIGH)
-    slope = below / variance
-    purest = np.sort(slope)[len(slope) // 4] if is_correlated else 1.05
-    texture = np.log(np.maximum(slope / purest, 1))
-    unevenness = high / even
-    texture += 4 * np.log(np.maximum(unevenness / (1.05 * max(unevenness.min(), 1)), 1))
-    error = np.sqrt(_TOLERANCE**2 + 3 / (band.sum() * np.array(counts)))
-    level += np.arange(len(level)) * 1e-9  # no two alike
-    left = np.interp(np.array([floor, ceiling]), _CLIPPED, _LEFT)
-    return _Bins(level, variance, error, texture, left[0], left[1], middle < 1.3 * high)
-
-
-def _fit(bins: _Bins, variance: Doubles, terms: Doubles) -> tuple[Doubles, float]:
-    """The sum of `terms` nearest to `variance`, which texture can only raise, and its misfit."""
-    fitted, error = variance, np.hypot(bins.error, bins.texture)
-    for _ in range(5):
-        weight = 1 / (error * np.sqrt(fitted * variance))
-        factors = np.linalg.lstsq((terms * weight).T, variance * weight)[0]
-        fitted = np.maximum(factors @ terms, 0.1 * variance.min())
-        residual = np.log(variance / fitted)
-        plain_error = np.hypot(bins.error, bins.texture * (residual > 0))
-        error = plain_error * (1 + (residual / plain_error) ** 2 / 4) ** 0.5
-    misfits = np.minimum((residual / plain_error) ** 2, 25)
-    return fitted, float(misfits.sum() / max(len(misfits) - len(terms), 1))
-
-
-def _smooth(bins: _Bins, variance: Doubles) -> Doubles:
-    """A curve through the trustworthy bins, which the others follow."""
-    weight = 1 / (bins.error**2 + bins.texture**2)
-    spacing = np.diff(bins.level) / np.ptp(bins.level) + 0.02
-    changes = np.diff(np.eye(len(weight)), axis=0) / np.sqrt(spacing)[:, None]
-    system = np.diag(weight) + 2 * changes.T @ changes
-    curve = np.exp(np.linalg.solve(system, weight * (np.log(variance) - bins.texture / 2)))
-    # Only white noise cannot be a picture that is textured at some levels and smooth at others.
-    return np.where(bins.is_white, curve, np.minimum(curve, _WIDEST_RANGE * variance.min()))
+    # Half by value and half by rank, so that the curve can turn where the pixels are.
+    stretched = (place + np.argsort(np.argsort(level)) / (len(level) - 1))[:, None] / 2
+    covariance = offsets + smooth_covariance(stretched, stretched, _CURVE_LENGTH)
+    evidence, weights = posterior(unclipped, error, covariance)
+    if evidence > best.evidence + STRONG_EVIDENCE:
+        best = _Fit("free", float(evidence), centre + covariance @ weights, floor * ceiling)
+    return best

@@ -1,92 +1,139 @@
-"""Measuring the level and spectrum of a channel's noise, once its impulses are left out."""
+"""Measuring the noise of related channels: by brightness, by place, then by frequency."""
 
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fastlr.noise.estimate.clipping import counts_photons, with_clipping
-from fastlr.noise.estimate.levels import Levels, fit_levels
-from fastlr.noise.estimate.patches import SIDE, Patches, shares
-from fastlr.noise.estimate.photons import as_few_photons
-from fastlr.noise.estimate.sample import Tiles
-from fastlr.noise.estimate.spectrum import FlatPatches
-from fastlr.noise.model import ChannelNoise, Spectrum
-from fastlr.noise.spectrum import total_variance
-from fastlr.transforms.neighbourhoods import Floats, Mask, among, scaled
+from fastlr.noise.estimate.bins import Bins, by_level, by_place
+from fastlr.noise.estimate.field import fit_field
+from fastlr.noise.estimate.levels import Law, fit_laws
+from fastlr.noise.estimate.observation import Observation, least_energy
+from fastlr.noise.estimate.patches import Patches
+from fastlr.noise.estimate.sample import Sample
+from fastlr.noise.estimate.spectrum import Description, Scale, describe
+from fastlr.noise.model import ChannelGroup, ChannelNoise
+from fastlr.transforms.field import on_grid
+from fastlr.transforms.neighbourhoods import Doubles, Floats
 
-_WHITE: Spectrum = ((1.0, 0.0, 0.0),)
-_MOST_HOLES = 0.15  # with more, filling them in hides the noise's spectrum
-
-
-class Finding(NamedTuple):
-    """A channel's noise, with what the other channels need to compare theirs."""
-
-    noise: ChannelNoise
-    spectrum: Spectrum = _WHITE  # of total variance 1
-    patches: Patches | None = None  # centred, in units of the span
+_LEAST_LEFT = 0.5  # of the variance: patches that clipping leaves less tell little of the spectrum
+_WIDEST_RANGE = 1e-3  # the least variance of a free curve, in its mean: 30 times in sigma
+_READ_NOISE_REACH = 0.6  # of the way from the darkest bin to where a line's variance is 0
 
 
-def measure(noise: ChannelNoise, glimpse: Tiles, sample: Tiles, missing: Mask) -> Finding:
-    """Complete what `survey` found in `glimpse` from the patches of `sample`."""
-    if counted := as_few_photons(noise, glimpse):
-        return Finding(counted)
-    noiseless = replace(noise, floor=None, ceiling=None)
-    pixels = scaled(sample.values, noise.centre, noise.span)
-    if min(pixels.shape[-2:]) < SIDE or pixels.size < 4 * SIDE * SIDE:
-        return Finding(replace(noiseless, sigma=_rough_sigma(pixels, missing) * noise.span))
-    patches = Patches.of(pixels, missing, among(sample.values, noise.exact_values))
-    if np.count_nonzero(patches.usable) < max(patches.usable.size / 50, 4):
-        return Finding(noiseless)
+@dataclass(frozen=True)
+class Variation:
+    """How the noise of related channels varies: a law for each, and a field that they share."""
 
-    if counts_photons(noise, patches):
-        noise = replace(noise, floor=None)
-    observed: Floats = np.maximum(1 - shares(missing, patches.stride), 0.01)
-    on_floor, on_ceiling = (
-        shares(among(sample.values, end[:1] if end else ()) & ~missing, patches.stride) / observed
-        for end in (noise.floor, noise.ceiling)
-    )
-    holes = 1 - float(observed[patches.usable].mean())
-    levels, is_white = fit_levels(patches, on_floor, on_ceiling, holes), holes > _MOST_HOLES
-    usable = np.isfinite(levels.of_patches)
-    coefficients = np.divide(patches.coefficients, np.sqrt(levels.of_patches)[..., None])
-    flat = FlatPatches(coefficients, usable, patches.gap)
-    # A slight excess at middle frequencies is a detector's bandwidth if the noise is clearly a
-    # detector's, and otherwise more likely fine texture.
-    is_detector = levels.law == "linear" and levels.variances[-1] > 4 * levels.variances[0]
-    spectrum = flat.white() if is_white else flat.cautious(1.25 if is_detector else 1.7)
-    factor = total_variance(spectrum)
-    noise = _with_levels(noise, levels._replace(variances=levels.variances * factor), patches)
-    return Finding(
-        with_clipping(noise, glimpse),
-        tuple((variance / factor, down, across) for variance, down, across in spectrum),
-        None if is_white else replace(patches, usable=usable),
-    )
+    sample: Sample
+    seen: Sequence[Observation]
+    laws: Sequence[Law]
+    field: Doubles | None = None  # the log variance, on a grid over the frame
+
+    @classmethod
+    def of(cls, sample: Sample, seen: Sequence[Observation], bins: Sequence[Bins]) -> "Variation":
+        """From each channel's bins by level. Law and field are fitted in turn."""
+        even = cls(sample, seen, fit_laws(seen, bins))
+        if any(law.kind != "constant" for law in even.laws):
+            even = even._with_better_laws()
+        first = even._with_field()
+        if first.field is None:
+            return even
+        refitted = first._with_better_laws()._with_field()
+        return even if refitted.field is None else refitted
+
+    def _with_better_laws(self) -> "Variation":
+        """The network leans towards no change, so measure what these laws leave unexplained."""
+        by_place, bins = self._log_field(self.seen[0].scales[0]), []
+        for seen, law in zip(self.seen, self.laws, strict=True):
+            expected = np.log(law.observed(seen.scales[0].level))
+            expected -= expected.mean()
+            left = by_level(seen, np.asarray(expected + by_place, np.float32))
+            bins.append(left._replace(known=np.log(left.mean(np.exp(expected)))))
+        return replace(self, laws=fit_laws(self.seen, bins))
+
+    def _with_field(self) -> "Variation":
+        middle = len(self.seen) // 2  # green, in a photograph
+        seen, (rows, columns) = self.seen[middle], self.places(self.seen[0].scales[0])
+        expected = np.log(self.laws[middle].observed(seen.scales[0].level))
+        bins = by_place(seen, rows, columns, expected - expected.mean())
+        return replace(self, field=bins and fit_field(bins, rows, columns))
+
+    def places(self, patches: Patches) -> tuple[Floats, Floats]:
+        """Each patch's row and column, on 0..1."""
+        (rows, columns), (height, width) = (
+            patches.centres(self.sample.places),
+            self.sample.frame_size,
+        )
+        return np.asarray(rows / height, np.float32), np.asarray(columns / width, np.float32)
+
+    def _log_field(self, patches: Patches) -> Floats | float:
+        if self.field is None:
+            return 0.0
+        rows, columns = self.places(patches)
+        return on_grid(self.field, rows[:, :, 0], columns[:, 0, :])
+
+    def scales(self, group: ChannelGroup, pyramids: Sequence[Sequence[Patches]]) -> list[Scale]:
+        """The channels' `pyramids`, or others of that shape, as components with even noise."""
+        scales, mixing = [], np.array(group.mixing, np.float32)
+        for number, own in enumerate(zip(*pyramids, strict=True)):
+            evened = np.empty((len(own), *own[0].coefficients.shape), np.float32)
+            by_place = np.exp(self._log_field(own[0]), dtype=np.float32)
+            usable = np.ones_like(self.seen[0].usable[number])
+            for out, patches, seen, law in zip(evened, own, self.seen, self.laws, strict=True):
+                level = seen.scales[number].level
+                np.divide(
+                    patches.coefficients, np.sqrt(law.observed(level) * by_place)[..., None], out
+                )
+                left = np.interp(level, law.levels, law.left)
+                usable &= seen.usable[number] & (left >= min(_LEAST_LEFT, law.left.max()))
+            if number == 0 and not usable.any():
+                usable = self.seen[0].usable[0]
+            if len(own) > 1:
+                evened = np.einsum("ij,j...->i...", mixing, evened)
+            spikiness = self.seen[len(own) // 2].scales[number].spikiness
+            scales.append(Scale(evened, spikiness, usable, own[0].gap, own[0].independence))
+        return scales
+
+    def description(self, group: ChannelGroup) -> Description:
+        seen, laws = self.seen, self.laws
+        usual = np.array([np.exp(np.log(law.variances).mean()) for law in laws])
+        least = float(np.mean([least_energy(each.noise) for each in seen] / usual))
+        context = [
+            -float(np.log(usual).mean()),  # the range of the values
+            float(np.mean([each.holes for each in seen])),
+            float(np.mean([np.ptp(np.log(law.variances)) for law in laws])),
+            float(np.mean([law.kind == "linear" for law in laws])),
+            0.0 if self.field is None else float(self.field.std()),
+        ]
+        return describe(self.scales(group, [each.scales for each in seen]), least, context)
+
+    def channels(self, factor: float) -> list[ChannelNoise]:
+        """Each channel's noise, with `factor` times the variance that its law gives."""
+        field = () if self.field is None else tuple(map(tuple, np.exp(self.field / 2).tolist()))
+        return [
+            replace(with_law(seen, law, factor), field=field)
+            for seen, law in zip(self.seen, self.laws, strict=True)
+        ]
 
 
-def _rough_sigma(pixels: Floats, missing: Mask) -> float:
-    """From second differences along the longer side, for images too small for patches."""
-    axis = -1 if pixels.shape[-1] >= pixels.shape[-2] else -2
-    bends = np.abs(np.diff(np.where(missing, np.nan, pixels), 2, axis=axis))
-    bends = bends[np.isfinite(bends)]
-    return float(np.median(bends)) / 1.652 if len(bends) >= 8 else 0.0
-
-
-def _with_levels(noise: ChannelNoise, fit: Levels, patches: Patches) -> ChannelNoise:
-    levels, variances, gain = fit.levels, fit.variances, 0.0
-    seen = patches.level[patches.usable]
-    typical = float(np.interp(seen, levels, variances).mean())
-    if fit.law == "linear":
+def with_law(seen: Observation, law: Law, factor: float = 1.0) -> ChannelNoise:
+    """The channel's noise, with `factor` times the variance of `law`."""
+    noise, levels, variances, gain = seen.noise, law.levels, law.variances * factor, 0.0
+    patches = seen.scales[0].level[seen.usable[0]]
+    typical = float(np.interp(patches, levels, variances).mean())
+    if law.kind == "constant":
+        return replace(noise, sigma=typical**0.5 * noise.span)
+    if law.kind == "linear":
         gain = float((variances[-1] - variances[0]) / (levels[-1] - levels[0]))
-        typical = max(float(variances[0] + gain * (seen.mean() - levels[0])), variances[0])
-        # Values far below the darkest level are read noise, not a darker level with less of it.
-        ends = np.array([max(levels[0] - 0.6 * variances[0] / gain, levels[0] - 1), levels[-1]])
-        levels, variances = ends, np.maximum(variances[0] + gain * (ends - levels[0]), 0)
+        dark, bright = (0, -1) if gain > 0 else (-1, 0)
+        typical = float(variances[dark] + max(gain * (patches.mean() - levels[dark]), 0))
+        # Values far beyond the darkest bin are read noise, not a darker level with less of it.
+        beyond = np.clip(_READ_NOISE_REACH * variances[dark] / gain, -1, 1)
+        ends = np.sort([levels[dark] - beyond, levels[bright]])
+        levels, variances = ends, variances[dark] + gain * (ends - levels[dark])
+    else:
+        variances = np.maximum(variances, _WIDEST_RANGE * typical)
     knots = np.stack([levels * noise.span + noise.centre, np.sqrt(variances) * noise.span], axis=1)
-    is_curved = fit.law != "constant" and typical > 1e-9
-    return replace(
-        noise,
-        sigma=float(typical**0.5 * noise.span) if typical > 1e-12 else 0.0,
-        curve=tuple(map(tuple, knots.tolist())) if is_curved else (),
-        gain=gain * noise.span * is_curved,
-    )
+    curve = tuple(map(tuple, knots.tolist()))
+    return replace(noise, sigma=typical**0.5 * noise.span, curve=curve, gain=gain * noise.span)

@@ -1,5 +1,6 @@
-"""The 8×8 cosine transforms of a sample, in which noise is measured."""
+"""The 8×8 cosine transforms of a sample, in which noise is measured, at several scales."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,77 +8,128 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from fastlr.kernels.linalg.cosine import cosine_matrix
 from fastlr.transforms.neighbourhoods import Floats, Mask, box_sum, interpolated
 
 SIDE = 8
-COSINES = np.cos(np.pi * np.outer(np.arange(SIDE), np.arange(SIDE) + 0.5) / SIDE)
-COSINES /= np.linalg.norm(COSINES, axis=1, keepdims=True)
+COSINES = cosine_matrix(SIDE)
+CELLS = 1, 2, 4  # the side of the pixels that are binned, at each scale
+
 _DOWN, _ACROSS = np.divmod(np.arange(SIDE * SIDE), SIDE)
-RADIUS = np.hypot(_DOWN, _ACROSS)  # each coefficient's frequency
-IS_ODD = (_DOWN + _ACROSS) % 2 == 1  # odd and even coefficients have independent noise
-LOW = (RADIUS > 0) & (RADIUS < 3.7)  # where a picture's structure shows first
+_RADIUS = np.hypot(_DOWN, _ACROSS)
+# Four rings of frequencies from the lowest, then those that are mostly down and mostly across.
+LOW, MIDDLE, HIGH, TOP, DOWN, ACROSS = range(6)
+_MEMBERS = np.array(
+    [
+        *(
+            (low < _RADIUS) & (high >= _RADIUS)
+            for low, high in ((0, 2.1), (2.1, 4.1), (4.1, 6.5), (6.5, 11))
+        ),
+        *((one > 2 * other) & (_RADIUS > 3) for one, other in ((_DOWN, _ACROSS), (_ACROSS, _DOWN))),
+    ]
+)
+BANDS = np.ascontiguousarray((_MEMBERS / _MEMBERS.sum(axis=1, keepdims=True)).T, np.float32)
 
 _TRANSFORM = np.kron(COSINES, COSINES).T.astype(np.float32, order="C")
-_WANTED = 2400  # patches; they overlap where the sample is small
-_HOLE_EXPONENT = 1.22  # noise energy against the observed share of an interpolated patch
+_STRIDES = 11, 9, 7, 5, 3  # odd, so that patches fall anywhere on the grids of mosaics and JPEG
+_WANTED = {1: 2400, 2: 900, 4: 400}  # patches at each scale; they overlap if the sample is small
 
 
 @dataclass(frozen=True)
 class Patches:
-    """Patches of one channel. Each array has the leading axes (tile, row, column)."""
+    """Patches of one channel at one scale. Each array has the leading axes (tile, row, column).
 
-    coefficients: Floats  # the last axis is the frequency; scaled to make up for holes
-    level: Floats  # mean of the pixels
-    usable: Mask
-    stride: int
+    Binned pixels are scaled so that white noise has the same variance at every scale.
+    """
+
+    coefficients: Floats  # the last axis is the frequency
+    level: Floats  # the mean of the pixels
+    tiles: Floats  # that they were cut from
+    cell: int
+    stride: int  # in binned pixels
 
     @property
     def gap(self) -> int:
-        """Steps to the nearest patch that shares no pixel."""
-        return -(-SIDE // self.stride)
+        """Steps to the nearest patch that shares little with one."""
+        return max(round(SIDE / self.stride), 1)
+
+    @property
+    def independence(self) -> float:
+        """What a patch counts for, since neighbours overlap."""
+        return min(self.stride / SIDE, 1) ** 2
 
     @classmethod
-    def of(cls, tiles: Floats, missing: Mask, piled: Mask) -> "Patches":
-        """Transform `tiles`, in which `piled` marks the over-represented values."""
-        stride = next((s for s in (9, 7, 5, 3) if tiles.size >= _WANTED * s * s), 1)
-        observed = 1 - shares(missing, stride)
-        pixels = _windows(interpolated(tiles, missing), stride)
-        coefficients = pixels @ _TRANSFORM
-        level, gap = coefficients[..., 0] / SIDE, -(-SIDE // stride)
+    def of(cls, tiles: Floats, cell: int = 1) -> "Patches":
+        """Transform tiles whose pixels are `cell` wide."""
+        stride = next((s for s in _STRIDES if tiles.size >= _WANTED[cell] * s * s), 2)
+        windows = _windows(tiles, stride)
+        coefficients = (windows.reshape(-1, SIDE * SIDE) @ _TRANSFORM).reshape(windows.shape)
+        return cls(coefficients, coefficients[..., 0] / (SIDE * cell), tiles, cell, stride)
 
-        # Borders, text and burnt-out areas are drawn in exact values, and tell nothing of noise.
-        energy = np.square(coefficients)
-        is_white = band_mean(energy, LOW) < 3 * band_mean(energy, RADIUS > 5)
-        piled_share = shares(piled & ~missing, stride) / np.maximum(observed, 1e-3)
-        drawn = (piled_share > 0.999) | ((piled_share > 1 / 3) & ~is_white)
-        usable = ~drawn & (around(drawn.astype(np.float32), gap) < 0.2)
-        usable &= observed > max(0.6 * observed.sum() / (np.count_nonzero(observed) or 1), 0.05)
-        coefficients /= np.maximum(observed, 0.05)[..., None] ** (_HOLE_EXPONENT / 2)
-        return cls(coefficients, level, usable, stride)
+    @functools.cached_property
+    def spikiness(self) -> Floats:
+        """The log kurtosis of each patch's finest detail: about 1 for noise, more for points."""
+        detail = np.zeros_like(self.tiles)
+        down = self.tiles[:, 1:] - self.tiles[:, :-1]
+        np.subtract(down[..., 1:], down[..., :-1], out=detail[:, 1:, 1:])
+        squares = _windows(np.square(detail, out=detail), self.stride)
+        total = squares.sum(axis=-1, keepdims=True) + np.float32(1e-30)
+        shares = np.divide(squares, total, out=squares if squares.flags.writeable else None)
+        return np.log(np.maximum(SIDE * SIDE * np.einsum("...i,...i->...", shares, shares), 1))
+
+    def shares(self, mask: Mask) -> Floats:
+        """The share of each patch that a `mask` of the sample's own pixels covers."""
+        if not mask.any():
+            return np.zeros(self.level.shape, np.float32)
+        cells = mask[:, self.cell // 2 :: self.cell, self.cell // 2 :: self.cell]
+        windows = _windows(cells, self.stride)[:, : self.level.shape[1], : self.level.shape[2]]
+        words = np.ascontiguousarray(windows).view(np.uint64)
+        return np.bitwise_count(words) @ np.full(SIDE, 1 / SIDE**2, np.float32)
+
+    def centres(self, places: NDArray[np.intp]) -> tuple[Floats, Floats]:
+        """Each patch's row and column in its frame, from the `places` of a sample's tiles."""
+        rows, columns = (
+            (start[:, None] + self.cell * (self.stride * np.arange(count) + SIDE / 2)).astype("f4")
+            for start, count in zip(places.T[1:], self.level.shape[1:], strict=True)
+        )
+        return rows[:, :, None], columns[:, None, :]
 
 
-def band_mean(energy: Floats, band: Mask) -> Floats:
-    """The mean over the frequencies in `band`."""
-    return energy @ (band / band.sum()).astype(np.float32)
+def pyramid(pixels: Floats, missing: Mask) -> list[Patches]:
+    """The patches at each scale at which a tile still holds one."""
+    tiles, scales = interpolated(pixels, missing), []
+    for cell in CELLS:
+        if min(tiles.shape[1:]) < SIDE:
+            break
+        scales.append(Patches.of(tiles, cell))
+        rows = tiles[:, :-1:2] + tiles[:, 1::2]
+        tiles = (rows[..., :-1:2] + rows[..., 1::2]) * np.float32(0.5)
+    return scales
+
+
+def band_energies(coefficients: Floats) -> Floats:
+    """The mean square in each band, along the last axis."""
+    return _by_band(np.square(coefficients))
+
+
+def evenness(coefficients: Floats, energies: Floats) -> Floats:
+    """For each band: 2/π for Gaussian noise, and less for lines and edges, which are sparse."""
+    return np.asarray(np.square(_by_band(np.abs(coefficients))) / energies, np.float32)
 
 
 def around(values: Floats, gap: int) -> Floats:
-    """The mean over the eight patches that lie `gap` steps away, as far as there are any."""
+    """The mean over a patch and the eight that lie `gap` steps away, as far as there are any."""
     rows, columns = values.shape[1:]
     both = np.zeros((2, len(values), rows + 2 * gap, columns + 2 * gap), np.float32)
     both[0, :, gap:-gap, gap:-gap], both[1, :, gap:-gap, gap:-gap] = values, 1
-    total, count = box_sum(both, gap) - both[..., gap:-gap, gap:-gap]
-    return total / np.maximum(count, 1)
+    total, count = box_sum(both, gap)
+    return total / count
+
+
+def _by_band(values: Floats) -> Floats:
+    return (values.reshape(-1, SIDE * SIDE) @ BANDS).reshape(*values.shape[:-1], -1)
 
 
 def _windows(tiles: NDArray[Any], stride: int) -> NDArray[Any]:
     windows = sliding_window_view(tiles, (SIDE, SIDE), axis=(1, 2))[:, ::stride, ::stride]
     return windows.reshape(*windows.shape[:3], SIDE * SIDE)
-
-
-def shares(mask: Mask, stride: int) -> Floats:
-    """The share of each patch that `mask` covers."""
-    if not mask.any():
-        return np.zeros((len(mask), *((n - SIDE) // stride + 1 for n in mask.shape[1:])), "f4")
-    words = np.ascontiguousarray(_windows(mask, stride)).view(np.uint64)
-    return np.bitwise_count(words) @ np.full(SIDE, 1 / SIDE**2, np.float32)

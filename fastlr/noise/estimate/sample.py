@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlr.transforms.neighbourhoods import Mask
+from fastlr.transforms.neighbourhoods import Mask, among
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
@@ -17,6 +17,9 @@ class Tiles(NamedTuple):
 
     values: NDArray[Any]
     void: Mask
+
+    def without(self, values: tuple[float, ...]) -> "Tiles":
+        return Tiles(self.values, self.void | among(self.values, values)) if values else self
 
 
 @dataclass(frozen=True)

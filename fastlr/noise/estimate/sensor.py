@@ -100,6 +100,7 @@ def _with_law(noise: ChannelNoise, plane: NDArray[Any], gain: float, offset: flo
         sigma=sigma_at(float(plane.mean())),
         curve=tuple((level, sigma_at(level)) for level in knots),
         gain=gain,
+        field=(),
         floor=noise.floor and (noise.floor[0], sigma_at(noise.floor[0])),
         ceiling=noise.ceiling and (noise.ceiling[0], sigma_at(noise.ceiling[0])),
     )

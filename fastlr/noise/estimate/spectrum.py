@@ -1,165 +1,200 @@
-"""The noise's strength by frequency, measured in the flattest patches."""
+"""The noise's strength by frequency, from a fitted network that tells it from texture.
+
+The network sees how the energy of a component's patches is spread over three scales, from the
+flattest patches to the busiest. It gives the noise's energy in some bands, the odds that
+it is white, and the odds that there is any.
+"""
 
 import functools
-import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fastlr.noise.estimate.patches import COSINES, IS_ODD, LOW, RADIUS, SIDE, around, band_mean
+from fastlr.noise.estimate.network import network
+from fastlr.noise.estimate.patches import (
+    ACROSS,
+    BANDS,
+    CELLS,
+    COSINES,
+    DOWN,
+    HIGH,
+    LOW,
+    MIDDLE,
+    SIDE,
+    TOP,
+    around,
+    band_energies,
+    evenness,
+)
 from fastlr.noise.model import Spectrum
-from fastlr.noise.spectrum import LAGS, falloff
-from fastlr.transforms.neighbourhoods import Floats, Mask
+from fastlr.noise.spectrum import autocovariance
+from fastlr.transforms.neighbourhoods import Doubles, Floats, Mask
 
-Doubles = NDArray[np.float64]
+# The (scale, band) of each energy that is estimated.
+ESTIMATED = (*((0, band) for band in range(6)), (1, LOW), (1, MIDDLE), (2, LOW))
+_STRATA = np.array([0, 0.05, 0.15, 0.4, 0.7, 1])  # of the patches, from the flattest
+_COLUMNS, _SPREADS = 13, [LOW, MIDDLE, TOP]  # of the table of patches; those whose spread counts
+_FEWEST_FOR_A_SCALE = 5  # patches
 
-_LENGTHS = (0.0, 0.5, 0.65, 0.85, 1.1, 1.4, 1.8, 2.3)
-_STEADY = 1.17  # the `rise` that pure noise may show
-_GAUSSIANITY = 0.84, 0.91  # from texture to noise
-_FEWEST = 12  # patches that can show a spectrum
-_BLOTCH_LENGTHS = (2.3, 3.2, 4.5)
-_MIDDLE, _HIGH = (RADIUS > 2.1) & (RADIUS < 5), RADIUS > 6.5
+# The correlation lengths (down, across) of the parts that a spectrum is made of.
+_PARTS = (
+    *((length, length) for length in (0.0, 0.55, 0.8, 1.2, 1.9, 3.2)),
+    *(pair for length in (0.6, 1.3) for pair in ((0.0, length), (length, 0.0))),
+)
+_RIDGE = 1e-3  # keeps parts of opposite sign from growing against each other
+# In white Gaussian noise of 64×64 pixels, the flat patches' three upper bands lie within this log
+# ratio, and their spikiness below this value, 99 times in 100.
+_FLAT_WITHIN, _GAUSSIAN_SPIKINESS = 0.4, 1.15
+_FLAT_SHARE = 0.25
+_ABOVE_ROUNDING = np.log(3600)  # times the least energy: a sigma of three steps between values
+_DOUBTFUL = (-1.5, 0.5)  # log odds of noise, between which a growing share of it is taken
 
 
-class FlatPatches:
-    """The energy at each frequency, in patches whose noise has one level throughout.
+class Scale(NamedTuple):
+    """The patches of some related channels at one scale, with their noise about even."""
 
-    Noise is as strong in the flattest patches as in the next flattest, levels off at low
-    frequencies, and is Gaussian. Texture seldom does all that.
-    """
+    components: Floats  # (component, tile, row, column, frequency)
+    spikiness: Floats
+    usable: Mask
+    gap: int
+    independence: float
 
-    def __init__(self, coefficients: Floats, usable: Mask, gap: int) -> None:
-        means, gaussianity = _by_flatness(np.square(coefficients), usable, gap)
-        self.flattest, self.flat, self.busy = means
-        self.gaussian_trust = np.interp(gaussianity, _GAUSSIANITY, (0, 1))  # 0 for texture
-        self.count = np.count_nonzero(usable) / gap**2  # of patches that share no pixel
 
-    def white(self) -> Spectrum:
-        """White noise: the highest frequencies, less the share of the texture that reaches them."""
-        quiet = (self.flattest + self.flat) / 2
-        # A mosaic or a grating fills a few frequencies only.
-        high, middle = (
-            np.minimum(quiet[b], 2 * np.median(quiet[b])).mean() for b in (_HIGH, _MIDDLE)
+class Description(NamedTuple):
+    features: Floats  # a row for each component
+    usual: Doubles  # the log energy that each row is relative to
+    flat: Doubles  # in the `ESTIMATED` bands of the flatter patches, which the network corrects
+    certain: Doubles  # the log energy of noise that is plainly white and Gaussian; else -inf
+
+
+def describe(scales: Sequence[Scale], least: float, context: Sequence[float]) -> Description:
+    """`least` is added to every energy. `context` is in units of the components, or has none."""
+    count = len(scales[0].components)
+    blocks = np.zeros((count, len(CELLS), len(_STRATA) - 1, _COLUMNS + len(_SPREADS)))
+    sizes = np.zeros(len(CELLS))
+    for number, scale in enumerate(scales):
+        if number == 0 or np.count_nonzero(scale.usable) >= _FEWEST_FOR_A_SCALE:
+            blocks[:, number] = _by_flatness(scale, least)
+            sizes[number] = np.log1p(np.count_nonzero(scale.usable) * scale.independence)
+    usual = blocks[:, 0, 1:3, MIDDLE:TOP].mean(axis=(1, 2))
+    blocks[:, sizes > 0, :, : 4 if count == 1 else 8] -= usual[:, None, None, None]
+    rows = [
+        [
+            *block.ravel(),
+            *sizes,
+            count > 1,
+            is_lead,
+            np.log(least) - own,
+            context[0] - own,
+            *context[1:],
+        ]
+        for block, own, is_lead in zip(blocks, usual, np.arange(count) == 0, strict=True)
+    ]
+    return Description(
+        np.array(rows, np.float32),
+        usual,
+        flat_energies(blocks, sizes > 0),
+        _certain(scales[0], least),
+    )
+
+
+def _certain(scale: Scale, least: float) -> Doubles:
+    """No subject has flat patches that are white, Gaussian and far coarser than its rounding."""
+    coefficients = scale.components[:, scale.usable]
+    lowest = np.square(coefficients[0, :, [1, SIDE, SIDE + 1]]).sum(axis=0)
+    flat = np.argsort(lowest)[: max(int(_FLAT_SHARE * len(lowest)), _FEWEST_FOR_A_SCALE)]
+    bands = np.log(
+        np.median(band_energies(coefficients[:, flat]), axis=1)[:, MIDDLE : TOP + 1] + least
+    )
+    is_gaussian = np.median(scale.spikiness[scale.usable][flat]) < _GAUSSIAN_SPIKINESS
+    is_noise = (np.ptp(bands, axis=1) < _FLAT_WITHIN) & (
+        bands[:, -1] > np.log(least) + _ABOVE_ROUNDING
+    )
+    return np.where(is_noise & is_gaussian, bands[:, 1:].mean(axis=1), -np.inf)
+
+
+def flat_energies(blocks: Doubles, has_scale: Mask) -> Doubles:
+    """A scale that a small picture lacks takes the energies of the one before."""
+    means = blocks[:, np.maximum.accumulate(np.arange(len(CELLS)) * has_scale), 1:3].mean(axis=2)
+    between, lean = means[..., MIDDLE : HIGH + 1].mean(axis=-1), means[..., 8] / 2
+    bands = np.concatenate(
+        [means[..., : TOP + 1], np.stack([between + lean, between - lean], -1)], -1
+    )
+    return np.stack([bands[:, scale, band] for scale, band in ESTIMATED], axis=1)
+
+
+def _by_flatness(scale: Scale, least: float) -> Doubles:
+    """The mean of each column of a table of patches, and the spread of some, in each stratum."""
+    components = scale.components
+    energies = band_energies(components) + np.float32(least)
+    logs = np.log(energies)
+    table = np.zeros((*logs.shape[:-1], _COLUMNS), np.float32)
+    table[..., :4], table[..., 8] = logs[..., : TOP + 1], logs[..., DOWN] - logs[..., ACROSS]
+    table[..., 9:11] = evenness(components, energies)[..., MIDDLE : TOP : HIGH - MIDDLE]
+    table[..., 12] = scale.spikiness
+    detail = logs[..., LOW] + logs[..., MIDDLE]
+    if len(components) > 1:  # the lead sees the others, and they see it
+        table[0, ..., 4:8], table[1:, ..., 4:8] = table[1:, ..., :4].mean(axis=0), table[0, ..., :4]
+        # Detail in colour follows that in brightness, and noise does not.
+        ac = components[..., 1:]
+        power = np.einsum("c...f,c...f->c...", ac, ac) + np.float32(least)
+        shared = np.einsum("...f,c...f->c...", ac[0], ac[1:])
+        table[1:, ..., 11] = np.abs(shared) / (np.sqrt(power[0]) * np.sqrt(power[1:]))
+        table[0, ..., 11] = table[1:, ..., 11].mean(axis=0)
+        detail[1:] += detail[0]
+
+    size = np.count_nonzero(scale.usable)
+    starts = np.minimum((_STRATA[:-1] * size).astype(int), size - 1)
+    stops = np.maximum((_STRATA[1:] * size).astype(int), starts + 1)
+    result = []
+    for own, activity in zip(table, detail, strict=True):
+        rows = own[scale.usable][np.argsort(around(activity, scale.gap)[scale.usable])].astype(
+            float
         )
-        gained_high, gained_middle = ((self.busy - quiet)[b].mean() for b in (_HIGH, _MIDDLE))
-        reach = np.clip(gained_high / max(gained_middle, 0.1 * high), 0, 0.35)
-        variance = np.clip((high - reach * middle) / (1 - reach), 0.5 * high, high)
-        return ((float(min(variance, 1.05 * self.flattest[_HIGH].mean())), 0.0, 0.0),)
-
-    def cautious(self, least_excess: float) -> Spectrum:
-        """Correlated noise as far as it cannot be texture, if it is `least_excess` times white."""
-        white = self.white()
-        high = self.flattest[_HIGH].mean()
-        if self.grain < least_excess * high or self.count < _FEWEST:
-            return white
-        spectrum, floor, bump, tail = _fit(self.flattest, tail_is_noise=False)
-        total = (floor + bump) * min(_STEADY / self.rise, 1) ** 3
-        total *= self.gaussian_trust
-        if bump < 0.3 * tail or total < max(least_excess * high, 1.01 * floor):
-            return white
-        trust = (total - floor) / bump
-        return tuple((v * (trust if any(shape) else 1), *shape) for v, *shape in spectrum)  # type: ignore[misc]
-
-    def bold(self, boldness: float, tail_is_noise: bool, longest: float = np.inf) -> Spectrum:
-        """Correlated noise where other evidence says that there is some.
-
-        At `boldness` 1 it is all that the flatter quarter holds; at 0, less than the flattest do.
-        """
-        trust = min(_STEADY / self.rise, 1) ** (2 - 2 * boldness)
-        energy = self.flattest * (self.flat / self.flattest) ** (boldness / 2)
-        return _fit(energy * trust, tail_is_noise, longest)[0]
-
-    @property
-    def rise(self) -> float:
-        """The next flattest patches' energy over that of the flattest, at middle frequencies."""
-        return float(np.mean(self.flat[_MIDDLE] / self.flattest[_MIDDLE]))
-
-    @property
-    def steepness(self) -> float:
-        """The flattest patches' energy at low frequencies over that at high ones."""
-        return float(self.flattest[LOW].mean() / self.flattest[_HIGH].mean())
-
-    @property
-    def grain(self) -> float:
-        """The flattest patches' energy at middle frequencies."""
-        return float(self.flattest[_MIDDLE].mean())
-
-    @property
-    def detail(self) -> float:
-        """An ordinary patch's energy over that of the flattest, at low frequencies."""
-        return float(np.mean(self.busy[LOW] / self.flattest[LOW]))
+        sums = np.zeros((size + 1, _COLUMNS + len(_SPREADS)))
+        np.cumsum(np.hstack([rows, rows[:, _SPREADS] ** 2]), axis=0, out=sums[1:])
+        means = (sums[stops] - sums[starts]) / (stops - starts)[:, None]
+        means[:, _COLUMNS:] = np.sqrt(np.maximum(means[:, _COLUMNS:] - means[:, _SPREADS] ** 2, 0))
+        result.append(means)
+    return np.array(result)
 
 
-def _fit(
-    energy: Doubles, tail_is_noise: bool, longest: float = np.inf
-) -> tuple[Spectrum, float, float, float]:
-    """The noise in the best of `_candidates`, and each part's energy at middle frequencies."""
-    shapes, energies = _candidates(tail_is_noise, longest)
-    # Where there is next to no noise, overstating it costs nothing.
-    slack = energy[_MIDDLE].mean()
-    weighted, target = energies / (energy[1:] + slack), energy[1:] / (energy[1:] + slack)
-    octaves = weighted / RADIUS[1:]  # each counts alike
-    system = octaves @ weighted.swapaxes(1, 2)
-    system += np.eye(3) * (1e-9 * system + 1e-30)
-    variances = np.maximum(np.linalg.solve(system, (octaves @ target)[..., None]), 0)
-    errors = np.log((variances * weighted).sum(axis=1) + 1 - target + 1e-9) ** 2
-    best = int((errors @ (1 / RADIUS[1:])).argmin())
-    kept = zip(variances[best, : 2 + tail_is_noise, 0].tolist(), shapes[best], strict=False)
-    spectrum = tuple((variance, *shape) for variance, shape in kept if variance > 0)
-    floor, bump, tail = (variances[best] * energies[best])[:, _MIDDLE[1:]].mean(axis=1).tolist()
-    return spectrum or ((float(energy[_HIGH].mean()), 0.0, 0.0),), floor, bump, tail
+def spectra_of(description: Description) -> list[Spectrum] | None:
+    """Each component's spectrum, or None for a picture without noise."""
+    outputs = network("spectrum")(description.features).astype(float)
+    share = float(np.interp(outputs[0, -1], _DOUBTFUL, (0, 1)))
+    logs = outputs[:, :-2] + description.flat + description.usual[:, None]
+    is_white, certain = outputs[:, -2] > 0, description.certain
+    if np.isfinite(certain[0]):  # the patches overrule a network that sees far less
+        is_missed = (share < 1) | (logs[:, TOP] < certain - _FLAT_WITHIN)
+        is_missed &= np.isfinite(certain)
+        logs[is_missed], is_white[is_missed], share = certain[is_missed, None], True, 1.0
+    if not share:
+        return None
+    return [
+        ((share * float(np.exp(row[HIGH : TOP + 1].mean())), 0.0, 0.0),)
+        if white
+        else _as_parts(share * np.exp(row))
+        for row, white in zip(logs, is_white, strict=True)
+    ]
 
 
-def _by_flatness(energy: Floats, usable: Mask, gap: int) -> tuple[Doubles, float]:
-    """Mean energies in the flattest twelfth of the patches, the next sixth and the next half.
-
-    With them comes the squared mean size over the mean square in the first two, which is scaled
-    to be 1 for Gaussian coefficients and is less for texture and edges.
-    Half of the frequencies judge flatness for the other half, so that choosing causes no bias.
-    """
-    activity = np.log(band_mean(energy, LOW) + 1e-20)
-    activity = np.where(usable, activity, np.median(activity[usable]))
-    context, energy = around(activity, gap)[usable], energy[usable]
-    first = min(max(len(energy) // 12, 6 * gap**2, 24), (len(energy) + 1) // 2)
-    means, gaussianity = np.empty((3, SIDE * SIDE)), 0.0
-    for half in (IS_ODD, ~IS_ODD):
-        own = np.log(band_mean(energy, LOW & ~half) + 1e-20)
-        order = np.argsort(context + 0.5 * own, kind="stable")
-        parts = np.split(order, [first, 3 * first, 9 * first])[:3]
-        for mean, chosen in zip(means, parts, strict=True):
-            mean[half] = energy[chosen if len(chosen) else order].mean(axis=0)[half]
-        quiet = energy[order[: 3 * first]][:, half & _MIDDLE] + 1e-20
-        gaussianity += np.pi / 4 * float(np.sqrt(quiet / quiet.mean(axis=0)).mean()) ** 2
-    return means + 1e-6 * means[0, 1:].mean() + 1e-20, gaussianity
+def _as_parts(energies: Doubles) -> Spectrum:
+    """The sum of `_PARTS` that has these energies."""
+    relative = _energies_of_parts() / energies[:, None]
+    system = relative.T @ relative
+    variances = np.linalg.solve(system + _RIDGE * np.diag(system.diagonal()), relative.sum(axis=0))
+    return tuple((float(v), *part) for v, part in zip(variances, _PARTS, strict=True))
 
 
 @functools.cache
-def _candidates(
-    tail_is_noise: bool, longest: float
-) -> tuple[list[tuple[tuple[float, float], ...]], Doubles]:
-    """Triples of white noise, a bump and a tail, with their energies at the 63 frequencies.
-
-    The tail is wide blotches in a colour difference, and the picture's own texture elsewhere.
-    """
+def _energies_of_parts() -> Doubles:
+    """(energy, part): what each part of variance 1 puts into each of the `ESTIMATED` bands."""
     to_energy = np.array([np.correlate(cosine, cosine, "full") for cosine in COSINES])
 
-    def energy(covariance: Doubles) -> Doubles:
-        return np.asarray(to_energy @ covariance @ to_energy.T).ravel()[1:]
+    def energy(part: tuple[float, float], cell: int, band: int) -> float:
+        covariance = autocovariance(((cell * cell, *part),), cell)
+        return float((to_energy @ covariance @ to_energy.T).ravel() @ BANDS[:, band])
 
-    def gaussian(shape: tuple[float, float]) -> Doubles:
-        return energy(np.outer(*map(falloff, shape)))
-
-    nothing = (0.0, 0.0), np.zeros(SIDE * SIDE - 1)
-    pairs = itertools.product(enumerate(n for n in _LENGTHS if n <= longest), repeat=2)
-    shapes = [(down, across) for (i, down), (j, across) in pairs if i + j > 0 and abs(i - j) <= 4]
-    bumps = [nothing, *((shape, gaussian(shape)) for shape in shapes)]
-    if tail_is_noise:
-        tails = [((length, length), gaussian((length, length))) for length in _BLOTCH_LENGTHS]
-    else:
-        distance = np.hypot(*np.meshgrid(LAGS, LAGS))
-        tails = [(nothing[0], energy(-np.hypot(distance, blur))) for blur in (0, 0.7, 1.5, 4)]
-    triples = list(itertools.product([(nothing[0], nothing[1] + 1)], bumps, [nothing, *tails]))
-    return (
-        [tuple(shape for shape, _ in triple) for triple in triples],
-        np.array([[part for _, part in triple] for triple in triples]),
-    )
+    return np.array([[energy(part, CELLS[s], band) for part in _PARTS] for s, band in ESTIMATED])

@@ -29,6 +29,9 @@ _CENTRE, _CORNERS, _INNER, _OUTER = 12, [6, 8, 16, 18], _RING == 1, _RING == 2
 _PAIRS = np.array([[11, 7, 6, 8], [13, 17, 18, 16]])  # across, down and both diagonals
 _NEAREST = _PAIRS[:, :2].ravel()
 _TOUCHES = np.maximum(*(abs(a[_INNER, None] - a[_OUTER]) for a in (_ROWS, _COLUMNS))) == 1
+_NEARLY = 0.4  # of a spike's height: it gives its own neighbours a quarter
+_ROUGH = 3.5  # three standard deviations of the roughness of noise
+_CROWD_REACH, _CROWD = 5, 5  # more such pixels within reach than a few outliers make
 _BATCH = 1 << 15
 
 
@@ -46,6 +49,13 @@ def find_outliers(pixels: Floats, missing: Mask, density: float, wings: float) -
     if density >= DENSE:
         sources = _sources(_mirrored(pixels), _rough(pixels, 2.5) & ~missing, wings)
         return _dense(pixels, missing | sources, density)
+    found = spikes(pixels, missing, density, wings)
+    found[found] = ~are_crowded(pixels, found)
+    return found
+
+
+def spikes(pixels: Floats, missing: Mask, density: float, wings: float) -> Mask:
+    """Up to three pixels that stand out from their surroundings, and have no wings."""
     threshold, doubt = (
         float(np.interp(np.log10(density + 1e-9), _DECADES, row)) for row in (_THRESHOLDS, _DOUBTS)
     )
@@ -57,15 +67,17 @@ def find_outliers(pixels: Floats, missing: Mask, density: float, wings: float) -
     for places in _batches(seeds):
         peaks = _peaks(around, places)
         found.ravel()[places] = _is_sharp(peaks, threshold, wings, doubt) & _is_isolated(peaks)
-    found = found[..., 2:-2, 2:-2]
-    if density < _WIDESPREAD and found.any():
-        found[found] = ~_is_crowded(np.abs(_cross_mean(around) - pixels), found)
-    return found
+    return found[..., 2:-2, 2:-2]
+
+
+def roughness(pixels: Floats) -> Floats:
+    """How far each pixel lies above the mean of the nearest four."""
+    return pixels - _cross_mean(_mirrored(pixels))
 
 
 def widespread_density(pixels: Floats, missing: Mask, wings: float) -> float:
     """A first density of outliers. Those in only a part of the picture are likely its detail."""
-    found = find_outliers(pixels, missing, _WIDESPREAD, wings)
+    found = spikes(pixels, missing, _WIDESPREAD, wings)
     if not found.any():
         return 0.0
     for axis in (-1, -2):
@@ -198,10 +210,16 @@ def _is_isolated(peaks: _Peaks) -> Mask:
     return (inner.sum(axis=1) <= 2) & ~goes_on
 
 
-def _is_crowded(excess: Floats, found: Mask) -> Mask:
-    """Whether several pixels within 11×11 of each `found` one stand out nearly as much."""
-    windows = sliding_window_view(framed(excess, 5), (11, 11), axis=(-2, -1))[found]
-    return np.asarray(np.count_nonzero(windows > 0.4 * windows[:, 5:6, 5:6], axis=(1, 2)) > 5)
+def are_crowded(pixels: Floats, found: Mask) -> Mask:
+    """Whether the picture is nearly as sharp close to each `found` pixel, as it is in text."""
+    if not found.any():
+        return found[found]
+    sizes, side = framed(np.abs(roughness(pixels)), _CROWD_REACH), 2 * _CROWD_REACH + 1
+    windows = sliding_window_view(sizes, (side, side), axis=(-2, -1))[found]
+    own = windows[:, _CROWD_REACH, _CROWD_REACH, None, None]
+    return np.asarray(
+        np.count_nonzero(windows > np.maximum(_NEARLY * own, _ROUGH), axis=(1, 2)) > _CROWD
+    )
 
 
 def is_smooth(pixels: Floats, missing: Mask) -> bool:

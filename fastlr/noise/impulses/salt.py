@@ -107,6 +107,8 @@ def drawn_areas(values: NDArray[Any], impulses: Mask, noise: ChannelNoise) -> Ma
     """Pixels in 5×5 squares of one of the `exact_values`, which therefore have no noise."""
     drawn = np.zeros(values.shape, bool)
     for value in noise.exact_values:
+        if noise.ordinary and noise.ordinary[0] <= value <= noise.ordinary[1]:
+            continue
         if noise.sigma_at(value) < 1.5 * noise.step:
             continue  # so little noise makes such squares by chance
         exact = equal_to(values, value) & ~impulses

@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlr.noise.impulses.outliers import find_outliers
+from fastlr.noise.impulses.outliers import find_outliers, roughness
 from fastlr.noise.impulses.salt import find_salt
+from fastlr.noise.impulses.spots import find_spots
+from fastlr.noise.model import ChannelNoise
 from fastlr.transforms.neighbourhoods import Floats, Mask, interpolated
 from fastlr.transforms.stabiliser import Stabiliser
 
@@ -26,7 +28,20 @@ def impulses_in(
     if noise.outlier_wings:
         missing = found | void
         filled = outlier_units(pixels, missing, stabiliser)
-        found |= find_outliers(filled, missing, noise.outlier_density, noise.outlier_wings)
+        found |= outliers_in(values, filled, missing, noise)
+    return found
+
+
+def outliers_in(values: NDArray[Any], pixels: Floats, missing: Mask, noise: ChannelNoise) -> Mask:
+    """The outliers among `values`, whose `pixels` are in `outlier_units`."""
+    found = find_outliers(pixels, missing, noise.outlier_density, noise.outlier_wings)
+    if noise.outlier_height and found.any():
+        found &= np.abs(roughness(pixels)) > noise.outlier_height
+    if noise.spot_sign:
+        found |= find_spots(pixels * np.float32(noise.spot_sign), noise.outlier_wings) & ~missing
+    if noise.ordinary:
+        suspects = values[found].astype(float)
+        found[found] = (suspects < noise.ordinary[0]) | (suspects > noise.ordinary[1])
     return found
 
 

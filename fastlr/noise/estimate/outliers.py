@@ -1,0 +1,141 @@
+"""The evidence that an image has impulses of no fixed value, and how many."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fastlr.noise.estimate.sample import Tiles
+from fastlr.noise.impulses.outliers import (
+    DENSE,
+    WINGS,
+    are_crowded,
+    is_smooth,
+    roughness,
+    spikes,
+    widespread_density,
+    wing_limit,
+)
+from fastlr.noise.impulses.search import outlier_units, outliers_in
+from fastlr.noise.impulses.spots import find_spots
+from fastlr.noise.model import ChannelNoise
+from fastlr.transforms.neighbourhoods import Floats, Mask, among, box_sum, framed, median_of_nine
+from fastlr.transforms.stabiliser import Stabiliser
+
+_REACH = 5.0  # standard deviations, beyond which Gaussian noise has one value in two million
+_ROUNDS = 4
+_FIRST_LOOK, _NEXT_LOOK = 4.0, 1.5  # times the density that was found: a look finds only a part
+_RAREST = 5e-4  # at lower densities, expecting more finds no more
+_MANY_HOLES = 0.1  # among so much salt, the filled-in pixels hide what is sharp
+_CHANCE_PAIRS = 1.5  # times the touching spikes that chance gives: more are strokes or spots
+_STRAY_PAIRS = 0.05  # for each spike: those that the picture's own edges add
+_FEWEST_SPIKES = 8  # that chance gives one sign less than once in a hundred times
+_TALLER = 1.5  # than nine in ten of a picture's own dots
+_ONE_SIDED = 0.6  # the mean sign of outliers of which four in five have one sign
+_SPOT_PIXELS = 6  # in a usual gamma spot
+_FIFTH_OF_DIFFERENCES = 0.358  # a fifth of the differences of unit Gaussian noise are smaller
+_FEWEST_DIFFERENCES = 300
+_INFLATED = 0.72  # a fifth of outliers leave this share of them as small; texture only raises it
+_UNDERSHOOT = 0.6  # so that the first search errs towards finding them
+
+
+def with_outliers(
+    noise: ChannelNoise, sample: Tiles, salt: Mask, impulses: bool | None
+) -> tuple[ChannelNoise, Mask]:
+    """`noise` with the density and sharpness of its outliers, and those of the sample."""
+    stabiliser, missing = Stabiliser(noise), sample.void | salt
+    pixels = outlier_units(stabiliser.forward(sample.values), missing, stabiliser)
+    # In a drawing without noise a dot is meant.
+    is_doubtful = not impulses and (
+        stabiliser.sigma < 1 or noise.impulse_density - noise.outlier_density > _MANY_HOLES
+    )
+    none = replace(noise, outlier_density=0.0, outlier_wings=0.0 if is_doubtful else WINGS)
+    if is_smooth(pixels, missing):
+        return none, np.zeros_like(missing)
+    wings = WINGS if impulses else wing_limit(pixels, missing)
+    size = int(np.count_nonzero(~sample.void)) or 1
+    is_scattered = impulses or _are_independent(pixels, missing)
+    most, height = (1.0, 0.0) if is_scattered else (DENSE / 2, _own_dots(pixels, missing, wings))
+    noise = replace(noise, outlier_height=height, spot_sign=0)
+    density = _NEXT_LOOK * noise.outlier_density or _FIRST_LOOK * widespread_density(
+        pixels, missing, wings
+    )
+    for _ in range(_ROUNDS):
+        noise = replace(noise, outlier_density=min(density, most), outlier_wings=wings)
+        found = outliers_in(sample.values, pixels, missing, noise)
+        expected, density = noise.outlier_density, min(np.count_nonzero(found) / size, most)
+        if density < max(_NEXT_LOOK * expected, _RAREST) and (density < DENSE) == (
+            expected < DENSE
+        ):
+            break
+    if is_doubtful and density <= DENSE / 2:
+        return none, np.zeros_like(missing)
+    noise = replace(noise, outlier_density=float(density))
+    if not height and (sign := _radiation(pixels, found, wings)):
+        noise = replace(noise, spot_sign=sign)
+        found = outliers_in(sample.values, pixels, missing, noise)
+    return noise, found
+
+
+def _own_dots(pixels: Floats, missing: Mask, wings: float) -> float:
+    """The height that an outlier must have if most spikes stand beside strokes, and else 0."""
+    found = spikes(pixels, missing, DENSE / 2, wings)
+    heights = np.abs(roughness(pixels))[found][are_crowded(pixels, found)]
+    if len(heights) < max(np.count_nonzero(found) / 2, _FEWEST_SPIKES):
+        return 0.0
+    return _TALLER * float(np.sort(heights)[len(heights) * 9 // 10])
+
+
+def _radiation(pixels: Floats, found: Mask, wings: float) -> int:
+    """The sign of the outliers if they share one, and outnumber the wider spots of that sign."""
+    if np.count_nonzero(found) < _FEWEST_SPIKES:
+        return 0
+    lean = float(np.sign(roughness(pixels)[found]).mean())
+    if abs(lean) < _ONE_SIDED:
+        return 0
+    sign = 1 if lean > 0 else -1
+    in_spots = np.count_nonzero(find_spots(pixels * np.float32(sign), wings))
+    return sign if 0 < in_spots < _SPOT_PIXELS * np.count_nonzero(found) else 0
+
+
+def _are_independent(pixels: Floats, missing: Mask) -> bool:
+    """Whether spikes touch others of their sign only by chance, as impulses do, unlike text."""
+    error = pixels - median_of_nine(framed(pixels, 1, "reflect"))
+    pairs = expected = 0.0
+    for far in (error > _REACH, error < -_REACH):
+        far &= ~missing
+        for along in (far, far.swapaxes(-1, -2)):
+            pairs += np.count_nonzero(along[..., 1:] & along[..., :-1])
+            expected += np.count_nonzero(far) ** 2 / far.size
+    strays = _STRAY_PAIRS * np.count_nonzero(np.abs(error) > _REACH)
+    return bool(pairs < _CHANCE_PAIRS * expected + strays)
+
+
+def without_inflation(noise: ChannelNoise, sample: Tiles) -> ChannelNoise:
+    """A lower noise level, if more neighbours agree closely than that one allows."""
+    pixels = Stabiliser(noise).forward(sample.values)
+    good = ~sample.void & ~among(sample.values, [*noise.exact_values, *dict(noise.impulse_values)])
+    both = good[..., 3:] & good[..., :-3]
+    is_counted = noise.sigma < 2 * max(noise.step, abs(noise.gain))  # neighbours are often equal
+    if np.count_nonzero(both) < _FEWEST_DIFFERENCES or is_counted:
+        return noise
+    differences = np.abs(pixels[..., 3:] - pixels[..., :-3])[both]
+    # Outliers fall at every brightness, and the dark between single photons does not.
+    levels = box_sum(box_sum(framed(pixels * good, 2)))[..., 3:][both]
+    bounds = np.sort(levels)[[len(levels) // 3, 2 * len(levels) // 3]]
+    parts = (differences[levels <= bounds[0]], differences[levels >= bounds[1]])
+    ratio = max(float(np.sort(part)[len(part) // 5]) for part in parts) / _FIFTH_OF_DIFFERENCES
+    if ratio > _INFLATED:
+        return noise
+    return replace(noise, sigma=noise.sigma * ratio * _UNDERSHOOT, curve=(), gain=0.0)
+
+
+def ordinary_range(sample: Tiles, sigma: float) -> tuple[float, float]:
+    """The values that the picture has without its spikes, and that noise of `sigma` could add."""
+    if sample.void.all():
+        return 0.0, 0.0
+    values = sample.values.astype(float)
+    values[sample.void] = values[~sample.void][0]
+    medians = median_of_nine(framed(values, 1, "edge"))
+    low, high = float(medians.min()), float(medians.max())
+    limit = float(np.finfo(float).max)
+    return max(low - _REACH * sigma, -limit), min(high + _REACH * sigma, limit)

@@ -1,0 +1,47 @@
+"""Gamma spots and cosmic rays: small patches that are sharper than the picture's optics allow.
+
+All values here are in units of the noise, and spots point upwards.
+"""
+
+import numpy as np
+
+from fastlr.transforms.neighbourhoods import Floats, Mask, box_sum, framed, median_of_nine
+
+_FOOT, _PEAK = 3.0, 5.0  # the height of a spot's outline, and of a pixel whose shape can be judged
+_LARGEST = 40  # pixels, with the patches that lie close by: a word or a line has more
+# A Gaussian has the same ratio of its neighbours' geometric mean to a pixel everywhere, 0.5 at a
+# width of two pixels. The limit is this many times that for the wings of a single pixel: 0.35.
+_WIDER_WINGS = 1.75
+
+
+def find_spots(pixels: Floats, wings: float) -> Mask:
+    """Patches with two pixels too thin for the optics. One may be a hot pixel on a star."""
+    from scipy import ndimage  # slow to import
+
+    height = pixels - _ground(pixels)
+    around = np.maximum(framed(height, 1, "reflect"), 0) + 1  # noise may hide so much of a wing
+    across = around[..., 1:-1, :-2] * around[..., 1:-1, 2:]
+    down = around[..., :-2, 1:-1] * around[..., 2:, 1:-1]
+    is_thin = (height > _PEAK) & (
+        np.minimum(across, down) < np.square(_WIDER_WINGS * wings * height)
+    )
+
+    raised = height > _FOOT
+    is_wide = raised & (box_sum(framed(raised.view(np.uint8), 1)) > 1)
+    touching = np.zeros((3,) * pixels.ndim, bool)
+    touching[(1,) * (pixels.ndim - 2)] = True
+    patches, count = ndimage.label(is_wide, touching)
+    is_spot = np.bincount(patches[is_thin], minlength=count + 1) >= 2
+    is_spot[0] = False
+    clusters, _ = ndimage.label(box_sum(framed(is_wide, 1)), touching)
+    is_small = np.bincount(clusters[is_wide], minlength=clusters.max() + 1) <= _LARGEST
+    return np.asarray(is_spot[patches] & is_small[clusters])
+
+
+def _ground(pixels: Floats) -> Floats:
+    """Nearly the median over 7×7 pixels: that of nine 3×3 medians, two pixels apart."""
+    medians = framed(median_of_nine(framed(pixels, 1, "reflect")), 2, "reflect")
+    ground = np.empty_like(pixels)
+    for row, column in np.ndindex(2, 2):
+        ground[..., row::2, column::2] = median_of_nine(medians[..., row::2, column::2])
+    return ground
