@@ -55,6 +55,10 @@ def _or_none(check: Check) -> Check:
     return lambda value: None if value is None else check(value)
 
 
+def _flag(value: Any) -> bool:
+    return bool(_number(0, 1)(int(value) if isinstance(value, bool) else value))
+
+
 _ANY, _SIZE, _SHARE = _number(), _number(0), _number(0, 1)
 _CHANNEL = {
     "sigma": _SIZE, "centre": _ANY, "span": _SIZE, "step": _SIZE, "gain": _ANY,
@@ -63,7 +67,7 @@ _CHANNEL = {
     "exact_values": _many(_ANY), "fill_values": _many(_ANY), "ordinary": _or_none(_row(_ANY, _ANY)),
     "impulse_values": _many(_row(_ANY, _SHARE)), "outlier_density": _SHARE, "outlier_wings": _SHARE,
     "outlier_height": _SIZE, "spot_sign": _integer(-1, 1),
-    "field": _many(_many(_number(1e-6, 1e6))),
+    "field": _many(_many(_number(1e-6, 1e6))), "is_developed": _flag,
 }  # fmt: skip
 _GROUP = {
     "channels": _many(_integer(0)),

@@ -61,6 +61,8 @@ class ChannelNoise:
         Values that stand for no data, such as flags and borders. They stay, and do not spread.
     field : tuple of tuple of float
         Empty, or a factor for sigma on an even grid of (row, column) from corner to corner.
+    is_developed : bool
+        Whether a tone curve has bent the noise, so that the true level is its median, not its mean.
     """
 
     sigma: float
@@ -80,6 +82,7 @@ class ChannelNoise:
     ordinary: tuple[float, float] | None = None
     fill_values: tuple[float, ...] = ()
     field: tuple[tuple[float, ...], ...] = ()
+    is_developed: bool = False
 
     def without_noise(self) -> "ChannelNoise":
         return replace(self, sigma=0.0, curve=(), gain=0.0, field=(), floor=None, ceiling=None)

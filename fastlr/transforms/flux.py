@@ -13,6 +13,7 @@ _CELL = 12  # side of the cells whose means are restored, five by five at a time
 _REACH = 4  # of a source's window
 _DISTANCE = np.hypot(*np.mgrid[-_REACH : _REACH + 1, -_REACH : _REACH + 1])
 _APERTURE, _SKY = _DISTANCE < 3.3, _DISTANCE > 3.9
+_NEAR_ZERO = 0.3  # sigmas: a sign that is this soft is steadier, and keeps 97% of the shift
 _LEAST_HEIGHT = np.float32(1.5)  # in units of the noise
 
 
@@ -62,3 +63,11 @@ def lost_means(
         lost, counted = lost * ~missing, counted * ~missing
     share = regional_mean(lost, counted, _CELL)
     return share if weight is None else np.multiply(share, weight, dtype=np.float32)
+
+
+def lost_medians(restored: Floats, pixels: Floats, missing: Mask | None, sigmas: Floats) -> Floats:
+    """The shift, in proportion to `sigmas`, that leaves half of a region's pixels on each side."""
+    signs = ((pixels - restored) / (_NEAR_ZERO * sigmas)).clip(-1, 1)
+    observed = 1.0 if missing is None else ~missing
+    balance = regional_mean(np.asarray(signs * observed, np.float32), observed, _CELL)
+    return np.multiply(balance, sigmas * (np.pi / 2) ** 0.5, dtype=np.float32)  # Newton's step

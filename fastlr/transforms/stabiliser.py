@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fastlr.kernels.filters.scans import KNOTS, follow_line
 from fastlr.noise.model import ChannelNoise
 from fastlr.transforms.clipping import clipped_mean, unclipped
-from fastlr.transforms.flux import lost_means, with_source_flux
+from fastlr.transforms.flux import lost_means, lost_medians, with_source_flux
 from fastlr.transforms.neighbourhoods import LARGEST, Floats, Mask, scaled, working_dtype
 
 
@@ -36,7 +36,8 @@ class Stabiliser:
         pixels = scaled(values, self.noise.centre, self.unit)
         if self.is_plain:
             return pixels
-        pixels = clipped_mean(pixels, self.noise, self.unit, self.variance(pixels) + 1e-3)
+        if not self.noise.is_developed:
+            pixels = clipped_mean(pixels, self.noise, self.unit, self.variance(pixels) + 1e-3)
         return _along(pixels, self._levels, self._expected) if self.is_curved else pixels
 
     def inverse(
@@ -60,6 +61,12 @@ class Stabiliser:
     ) -> tuple[Floats, Floats]:
         """`restored` and `pixels` on a linear scale, with the light that the method lost."""
         noise = self.noise
+        if noise.is_developed:
+            if self.is_curved:
+                pixels = scaled(values, noise.centre, self.unit)
+                restored = _along(restored, self._expected, self._levels)
+            sigmas = np.sqrt(self.variance(restored) + 1e-3, dtype=np.float32)
+            return restored + lost_medians(restored, pixels, missing, sigmas), pixels
         if noise.curve or noise.floor or noise.ceiling or noise.sigma < 3 * noise.step:
             restored = restored + lost_means(restored, pixels, missing)  # to skewed noise
         if not self.is_curved:

@@ -11,6 +11,7 @@ from fastlr.noise.estimate.colour import principal_components, related_channels
 from fastlr.noise.estimate.measurement import Variation
 from fastlr.noise.estimate.sample import Sample, Tiles
 from fastlr.noise.estimate.spectrum import spectra_of
+from fastlr.noise.estimate.tone import is_developed
 from fastlr.noise.hints import Hints
 from fastlr.noise.impulses.outliers import DENSE
 from fastlr.noise.model import ChannelGroup, ChannelNoise, NoiseModel
@@ -33,8 +34,11 @@ def estimate(sample: Sample, hints: Hints) -> NoiseModel:
         if variation:
             group, noises = _measured(group, variation, findings, hints)
         groups.append(group)
-        for c, noise, finding in zip(group.channels, noises, findings, strict=True):
-            channels[c] = with_clipping(noise, finding.glimpse)
+        glimpses = [finding.glimpse for finding in findings]
+        noises = list(map(with_clipping, noises, glimpses))
+        if is_developed(group, noises, glimpses):
+            noises = [replace(noise, is_developed=True) for noise in noises]
+        channels.update(zip(group.channels, noises, strict=True))
     return NoiseModel(tuple(channels[c] for c in sorted(channels)), tuple(groups))
 
 

@@ -30,7 +30,7 @@ def check_model(model: NoiseModel, sample: Sample) -> None:
         if min(ratios) > _OTHER_UNITS or max(ratios) < 1 / _OTHER_UNITS:
             raise ParameterError(
                 "the noise model in {sigma} is in other units than the image: it is for values "
-                "that span {theirs:.3g}, and these span {ours:.3g}. Estimate the noise on this scale",
+                "that span {theirs:.3g}, and these span {ours:.3g}. Estimate it on this scale",
                 theirs=noise.span, ours=own.span,
             )  # fmt: skip
 
