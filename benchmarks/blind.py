@@ -4,7 +4,6 @@ python -m benchmarks.blind DATA [PART...]
 """
 
 import argparse
-from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
@@ -22,8 +21,6 @@ from benchmarks.protocol import (
     mixed_scores,
     score,
 )
-
-_CENTRE = np.s_[128:384, 128:384]
 
 
 def _blind(noisy: Picture, sigma: float) -> Picture:
@@ -43,8 +40,6 @@ def level(data: Path) -> None:
         print(
             f"Set12, σ {sigma}: estimate off by {np.mean(np.abs(np.divide(found, sigma) - 1)):.1%}"
         )
-    changes = [score(fastlr.denoise(x), x) for x in pictures]
-    print(f"Set12, clean: mean {np.mean(changes):.1f} dB, least {min(changes):.1f} dB")
 
 
 def gaussian(data: Path) -> None:
@@ -70,21 +65,41 @@ def colour(data: Path) -> None:
 
 
 def real(data: Path) -> None:
-    raw = sorted((data / "science/fmd/raw").glob("Confocal*"))
-    _real("Confocal", ((path, path.parents[1] / "gt" / path.name) for path in raw), "L")
-    shots = sorted((data / "cc15").glob("*_real.png"))
-    _real(
-        "cc15", ((path, path.with_name(path.name.replace("real", "mean"))) for path in shots), "RGB"
-    )
+    for name, pattern, words, mode in (
+        ("polyu", "polyu/*real*", ("_real", "_mean"), "RGB"),
+        ("cc15", "cc15/*real*", ("_real", "_mean"), "RGB"),
+        ("sidd", "sidd/*noisy*", ("_noisy", "_clean"), "RGB"),
+        ("Confocal", "science/fmd/raw/Confocal*", ("/raw/", "/gt/"), "L"),
+        ("Circuit, whole", "photos/circuit_iso6400.jpg", ("_iso6400", "_mean"), "RGB"),
+    ):
+        scores = []
+        for path in sorted(data.glob(pattern)):
+            pair = load(path, mode), load(Path(path.as_posix().replace(*words)), mode)
+            noisy, truth = pair if name.endswith("whole") else map(_centre, pair)
+            scores.append((score(noisy, truth), score(_as_a_file(noisy), truth)))
+        before, after = np.transpose(scores)
+        print(
+            f"{name}: input {before.mean():.2f}, blind {after.mean():.2f} dB, "
+            f"least gain {min(after - before):+.2f} dB"
+        )
 
 
-def _real(name: str, pairs: Iterable[tuple[Path, Path]], mode: str) -> None:
-    scores = []
-    for paths in pairs:
-        noisy, clean = (load(path, mode)[_CENTRE] for path in paths)
-        result = fastlr.denoise(noisy.astype(np.uint8), channel_axis=-1 if mode == "RGB" else None)
-        scores.append((score(noisy, clean), score(result, clean)))
-    print("{}: input {:.2f}, blind {:.2f} dB".format(name, *np.mean(scores, axis=0)))
+def clean(data: Path) -> None:
+    for name, every, mode in (("kodak24", 1, "RGB"), ("train400", 10, "L")):
+        pictures = (_centre(load(path, mode)) for path in sorted((data / name).iterdir())[::every])
+        with np.errstate(divide="ignore"):  # an unchanged picture scores infinity
+            scores = [score(_as_a_file(picture), picture) for picture in pictures]
+        print(f"{name}, clean: median {np.median(scores):.1f} dB, least {min(scores):.1f} dB")
+
+
+def _centre(picture: Picture) -> Picture:
+    top, left = (max(length // 2 - 128, 0) for length in picture.shape[:2])
+    return picture[top : top + 256, left : left + 256]
+
+
+def _as_a_file(picture: Picture) -> Picture:
+    channel_axis = -1 if picture.ndim == 3 else None
+    return fastlr.denoise(picture.astype(np.uint8), channel_axis=channel_axis)
 
 
 def speed(data: Path) -> None:
@@ -96,9 +111,12 @@ def speed(data: Path) -> None:
     in_colour = least_time(lambda: fastlr.denoise(photo, 25, channel_axis=-1))
     in_grey = least_time(lambda: fastlr.denoise(photo[..., 1], 25))
     print(f"Colour takes {in_colour / in_grey:.2f} times as long as grey")
+    circuit = load(data / "photos/circuit_iso6400.jpg", "RGB")
+    seconds = least_time(lambda: _as_a_file(circuit)) / circuit[..., 0].size
+    print(f"The circuit photograph, blind: {1e6 * seconds:.2f} s a megapixel")
 
 
-PARTS = {part.__name__: part for part in (level, gaussian, mixed, colour, real, speed)}
+PARTS = {part.__name__: part for part in (level, gaussian, mixed, colour, real, clean, speed)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

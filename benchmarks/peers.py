@@ -1,5 +1,6 @@
 """Other denoisers, from their own packages and at their best settings. Each takes 0..255 data."""
 
+import io
 import itertools
 from collections.abc import Callable
 from typing import Any
@@ -84,24 +85,28 @@ def skimage_nl_means(noisy: Picture, sigma: float) -> Picture:
 
 
 def network_of(name: str, threads: int) -> Callable[[Picture, float], object]:
-    """FFDNet's or DnCNN's architecture in torch, with random weights: good for timing only."""
+    """FFDNet's or DnCNN's architecture under ONNX Runtime. Its random weights serve for timing."""
+    import onnxruntime
     import torch
     from torch import nn
 
-    torch.set_num_threads(threads)
     depth, inputs, outputs = {"FFDNet": (15, 5, 4), "DnCNN": (17, 1, 1)}[name]
     layers: list[nn.Module] = []
     for before, after in itertools.pairwise([inputs, *[64] * (depth - 1), outputs]):
-        layers += [nn.Conv2d(before, after, 3, padding=1), nn.ReLU(inplace=True)]
-    network = nn.Sequential(*layers[:-1]).eval().to(memory_format=torch.channels_last)
+        layers += [nn.Conv2d(before, after, 3, padding=1), nn.ReLU()]
+    file, options = io.BytesIO(), onnxruntime.SessionOptions()
+    torch.onnx.export(
+        nn.Sequential(*layers[:-1]), torch.zeros(1, inputs, 8, 8), file,
+        input_names=["x"], dynamic_axes={"x": [2, 3]}, dynamo=False,
+    )  # fmt: skip
+    options.intra_op_num_threads = threads
+    session = onnxruntime.InferenceSession(file.getvalue(), options)
 
-    @torch.inference_mode()
     def denoise(noisy: Picture, sigma: float) -> object:
-        planes = torch.from_numpy(noisy / 255).float()[None, None]
+        planes = noisy[None] / 255
         if name == "FFDNet":  # works at half the resolution, with a plane that holds sigma
-            planes = nn.functional.pixel_unshuffle(planes, 2)
-            planes = torch.cat([planes, torch.full_like(planes[:, :1], sigma / 255)], 1)
-        planes = network(planes.contiguous(memory_format=torch.channels_last))
-        return nn.functional.pixel_shuffle(planes, 2) if name == "FFDNet" else planes
+            quarters = [planes[0, y::2, x::2] for y, x in np.ndindex(2, 2)]
+            planes = np.stack([*quarters, np.full_like(quarters[0], sigma / 255)])
+        return session.run(None, {"x": planes[None].astype(np.float32)})
 
     return denoise

@@ -98,8 +98,8 @@ def rewritten(path, header=None, **arrays):
 
 
 def test_a_newer_model_asks_for_an_upgrade(tmp_path):
-    with pytest.raises(ValueError, match=r"model format 2.*upgrade fastlr"):
-        fastlr.load_model(rewritten(tmp_path / "m.npz", {"version": 2}))
+    with pytest.raises(ValueError, match=r"model format 3.*upgrade fastlr"):
+        fastlr.load_model(rewritten(tmp_path / "m.npz", {"version": 3}))
 
 
 class Payload:

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 FORMAT = "fastlr-model"
-VERSION = 1
+VERSION = 2  # adds adjustments and stages for stacks, which a file may lack
 SHIPPED = Path(__file__).parents[1] / "models"
 _LARGEST = 64 << 20  # bytes, unpacked; the largest shipped model has about 2 MB
 

@@ -1,7 +1,6 @@
 """Retrain the shipped models: ``python -m fastlr.training FOLDER``."""
 
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -10,7 +9,13 @@ import click
 from fastlr.kernels.simd.parallel import thread_count
 from fastlr.training.shipped import retrain
 
-_MODELS = "best", "balanced-stacks", "balanced", "fast", "fast-stacks", "paper"  # slowest first
+# Each round learns through the ones before it. Within a round, the slowest come first.
+_ROUNDS = (
+    ("noise",),
+    ("best", "balanced", "balanced-stacks", "fast", "fast-stacks", "paper"),
+    ("scales",),
+)
+_MODELS = [name for names in _ROUNDS for name in names]
 
 
 @click.command()
@@ -25,14 +30,23 @@ _MODELS = "best", "balanced-stacks", "balanced", "fast", "fast-stacks", "paper" 
     help="Scales the number of steps.",
 )
 def main(folder: Path, presets: tuple[str, ...], effort: float) -> None:
-    """Train the shipped models and write them to FOLDER; the package reads fastlr/models."""
+    """Train the shipped models and write them to FOLDER; the package reads fastlr/models.
+
+    After an interruption, the same command goes on where it stopped.
+    """
     folder.mkdir(parents=True, exist_ok=True)
-    slowest_first = sorted(set(presets or _MODELS), key=_MODELS.index)
-    processes = min(thread_count(None), len(slowest_first))
-    train = partial(retrain, folder=folder, effort=effort, threads=thread_count(None) // processes)
-    with ProcessPoolExecutor(processes, get_context("spawn")) as pool:
-        for line in pool.map(train, slowest_first):
-            click.echo(line)
+    finished = {name: folder / f"{name}.{effort:g}.finished" for name in presets or _MODELS}
+    for names in _ROUNDS:
+        waiting = [name for name in names if name in finished and not finished[name].exists()]
+        processes = max(min(thread_count(None), len(waiting)), 1)
+        options = folder, effort, thread_count(None) // processes
+        with ProcessPoolExecutor(processes, get_context("spawn")) as pool:
+            jobs = {pool.submit(retrain, name, *options): name for name in waiting}
+            for job in as_completed(jobs):
+                click.echo(job.result())
+                finished[jobs[job]].touch()
+    for mark in finished.values():
+        mark.unlink()
 
 
 if __name__ == "__main__":

@@ -50,7 +50,7 @@ RECIPES = {
         Recipe(5, 32, 3, _WIDER),
     ),
 }
-STEPS = {"fast": 6000, "balanced": 6000, "best": 3500}  # all within 20 minutes on two cores
+STEPS = {"fast": 14_000, "balanced": 16_000, "best": 7500}
 
 # What each level watches at first: the weights of the four moments, whose squares count.
 _LEVELS = [
@@ -77,6 +77,16 @@ def untrained_model(preset: str, recipes: Sequence[Recipe] = ()) -> OscModel:
         grouping = Grouping(patch, count, stride, search, shift, across)
         stages.append(OscStage(grouping, all_channels, weights))
     return OscModel(tuple(stages), preset)
+
+
+def packed(stage: OscStage) -> OscStage:
+    """The stage with the precision of float16, which halves its file."""
+
+    def rounded(values: Floats) -> Floats:
+        return values.astype(np.float16).astype(np.float32)
+
+    adjustments = None if stage.adjustments is None else rounded(stage.adjustments)
+    return replace(stage, weights=rounded(stage.weights), adjustments=adjustments)
 
 
 def starting_weights(patch: int, step: float | None, depth: int = 1) -> Floats:

@@ -1,6 +1,5 @@
 """Training the shipped stages for stacks from nothing."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,7 @@ from fastlr.kernels.engine.grouping import Across
 from fastlr.methods.osc.model import OscModel
 from fastlr.methods.scene import Run
 from fastlr.training.descent import descend
-from fastlr.training.recipes import Recipe, untrained_model
+from fastlr.training.recipes import Recipe, packed, untrained_model
 from fastlr.training.stack_corpus import StackCorpus
 
 _NEAR, _FAR = (1, 2, 3, 4), (1, 2, 3, 4, 6, 8)  # frames that are searched, before and after
@@ -45,8 +44,4 @@ def train_shipped_stacks(preset: str, path: Path, effort: float, run: Run) -> No
     start, steps = untrained_model(preset, STACK_RECIPES[preset]), STACK_STEPS[preset] * effort
     clips, checkpoint = StackCorpus(np.random.default_rng(0)).clips(), path.with_suffix(".progress")
     fitted = descend(start, clips, max(round(steps), 1), _RATE, run, checkpoint)
-    stages = (
-        replace(stage, weights=stage.weights.astype(np.float16).astype(np.float32))  # packs smaller
-        for stage in fitted.stages
-    )
-    OscModel(tuple(stages), preset).save(path)
+    OscModel(tuple(map(packed, fitted.stages)), preset).save(path)

@@ -17,6 +17,7 @@ from fastlr.api.metrics import psnr
 from fastlr.common.arrays import as_frames, real_array
 from fastlr.common.progress import progress_bar
 from fastlr.kernels.simd.parallel import thread_count
+from fastlr.methods import osc_paper_model
 from fastlr.methods.choice import choose
 from fastlr.methods.osc.model import OscModel, shipped_model
 from fastlr.methods.osc_paper_model import OscPaperConfig, OscPaperModel
@@ -47,8 +48,8 @@ def train_osc(
 ) -> OscModel | OscPaperModel:
     """Fit OSC to your own pictures by least squares.
 
-    The bottom fifth of each picture is held out, and gives the model's `score`. A warning says so
-    if the shipped model scores higher there.
+    The bottom fifth of each picture is held out, and gives the model's `score`. If the shipped
+    model scores higher there, that one is returned, with a warning.
 
     Parameters
     ----------
@@ -125,10 +126,14 @@ def train_osc(
     if score < shipped:
         warnings.warn(
             f"the trained model scores {score:.2f} dB on the held-out crops, and the shipped one "
-            f"{shipped:.2f} dB: use the shipped one, or train on more pictures",
+            f"{shipped:.2f} dB, so the shipped one is kept: train on more pictures",
             stacklevel=2,
         )
-    return replace(model, score=score)
+        if isinstance(model, OscModel):
+            model = replace(model, stages=shipped_model(preset).stages)
+        else:
+            model = osc_paper_model.shipped_model()
+    return replace(model, score=max(score, shipped))
 
 
 def _listed(images: Any) -> list[Any]:
