@@ -29,6 +29,9 @@ class Scene:
         The autocovariance of the noise in each component (after `mixing`). None means white.
     traits : ndarray, shape (channels, traits), or None
         What each component is like as a whole; see `fastlr.methods.traits`.
+    is_counted, has_outliers : bool
+        Whether the noise is that of photons, and whether outliers are common enough that some
+        will have been missed.
     """
 
     planes: NDArray[np.float32]
@@ -38,6 +41,8 @@ class Scene:
     mixing: NDArray[np.float32] | None = None
     correlation: NDArray[np.float32] | None = None
     traits: NDArray[np.float32] | None = None
+    is_counted: bool = False
+    has_outliers: bool = False
 
 
 def _ignore(share: float) -> None:

@@ -1,7 +1,7 @@
 """What a whole scene is like, which no single group of patches can tell.
 
 Learned shrinkage adjusts its curves by these traits, and they say whether coarser scales pay. All
-are 0 for a sharp photograph whose white noise is known exactly.
+but EXCESS are 0 for a sharp photograph with white noise.
 """
 
 import math
@@ -16,9 +16,10 @@ from fastlr.methods.scene import Scene
 # CORRELATED: the noise's spectrum is far from flat. SOFT and BANDED: the signal ends before the
 # middle or the high frequencies, as it does behind optics. EVEN: its detail is alike everywhere,
 # with few edges. FAINT: it is weaker than the noise. EXCESS: the flattest patches hold more
-# noise than was stated. All run from 0 to 1.
-CORRELATED, SOFT, BANDED, EVEN, FAINT, EXCESS = range(6)
-TRAITS = 6
+# noise than was stated. COUNTED: it is one plane of photon counts, so likely a specimen. INHERITED:
+# the strongest trait of the signal at the finer scales. All run from 0 to 1.
+CORRELATED, SOFT, BANDED, EVEN, FAINT, EXCESS, COUNTED, INHERITED = range(8)
+TRAITS = 8
 
 _SIDE, _PATCHES = 8, 1000
 _LEAST_VARIANCE = 0.01  # of a coefficient's noise, relative to a pixel's
@@ -32,6 +33,7 @@ _LEAST_WHOLE = 0.1  # the share of the patches that must have no hole
 # Of unit white noise: the lower quartile of a patch's top band, and the spread of its lowest.
 _QUARTILE, _SPREAD = 0.74, 0.06
 _MOST_EXCESS = 0.6  # in the log variance: 35% in sigma
+_USUAL_EXCESS = 0.25  # what the texture of a photograph adds to exactly known noise
 # A trait starts at about the tenth percentile of simulated photographs: in the signal's middle
 # band over its low one, in its high band over its middle one, and in its spread.
 _SOFT_BELOW, _BANDED_BELOW, _EVEN_BELOW = 0.085, 0.12, 0.15
@@ -49,16 +51,20 @@ def coefficient_deviations(correlation: Floats, patch: int) -> Floats:
     return np.sqrt(np.maximum(variance, least), dtype=np.float32)
 
 
-def traits_of(scene: Scene) -> Floats:
-    """(component, trait), from a sample of the scene's patches."""
+def traits_of(scene: Scene, finer: Floats | None = None) -> Floats:
+    """(component, trait), from a sample of the patches and the traits at the `finer` scale."""
     channels = scene.planes.shape[1]
     traits = np.zeros((channels, TRAITS), np.float32)
+    traits[:, COUNTED] = scene.is_counted and scene.planes.shape[:2] == (1, 1)
+    if finer is not None:
+        traits[:, INHERITED] = finer[:, [SOFT, BANDED, EVEN, FAINT, INHERITED]].max(axis=1)
     variances = np.ones((channels, _SIDE**2), np.float32)
     if scene.correlation is not None:
         variances = np.square(coefficient_deviations(scene.correlation, _SIDE))
         traits[:, CORRELATED] = 1 - np.exp(np.log(variances).mean(axis=1)) / variances.mean(axis=1)
     pixels = _whole_patches(scene)
     if pixels is None:
+        traits[:, EXCESS] = _USUAL_EXCESS
         return traits
 
     energies = np.square(pixels @ _TRANSFORM) / variances[:, None] @ _BANDS

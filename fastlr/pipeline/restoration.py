@@ -24,6 +24,7 @@ from fastlr.pipeline.window import Block
 from fastlr.transforms.neighbourhoods import Floats, Mask
 
 _FULL_SCALES = (1.0, 255.0, 4095.0, 65535.0)
+_MANY_OUTLIERS = 1e-3  # share of the pixels, from which some touch and are missed
 _WEAKEST, _STRONGEST = 1e-3, 100.0  # strengths; a weaker one removes nothing
 _PAIRS = 8  # of frames, in which a run's shared noise is measured
 
@@ -120,6 +121,8 @@ def prepare(
                 planes[0].stabiliser.sigma,
                 float(np.mean([_sigma_255(each, dtype) for each in noises])),
                 np.array(group.mixing, np.float32) if len(group.channels) > 1 else None,
+                is_counted=any(each.gain for each in noises),
+                has_outliers=any(each.outlier_density > _MANY_OUTLIERS for each in noises),
             )
             places = dict(zip(itertools.product(run, group.channels), planes, strict=True))
             found = (shared, _pattern(scene, group)) if len(run) > 1 else ()

@@ -50,7 +50,9 @@ def restore_in_scales(scene: Scene, group: ChannelGroup, method: Method, run: Ru
     return Scales(group, method, shipped_shares()).restore(scene, run)
 
 
-def at_scale(scene: Scene, group: ChannelGroup, cell: int) -> tuple[Scene, float]:
+def at_scale(
+    scene: Scene, group: ChannelGroup, cell: int, finer: Floats | None = None
+) -> tuple[Scene, float]:
     """A scene whose pixels are means of `cell`×`cell`, in units of its own noise, and that unit."""
     unit, correlation = 1 / cell, None
     if group.spectra:
@@ -61,7 +63,7 @@ def at_scale(scene: Scene, group: ChannelGroup, cell: int) -> tuple[Scene, float
         correlation /= unit**2
     planes = scene.planes if unit == 1 else scene.planes / unit
     scene = replace(scene, planes=planes, correlation=correlation)
-    return replace(scene, traits=traits_of(scene)), unit
+    return replace(scene, traits=traits_of(scene, finer)), unit
 
 
 def _mimicry(correlation: Floats) -> Floats:
@@ -91,8 +93,10 @@ class Scales(NamedTuple):
     shares: Shares
     watch: Callable[[Step], None] = lambda step: None
 
-    def restore(self, binned: Scene, run: Run, cell: int = 1) -> Floats:
-        scene, unit = at_scale(binned, self.group, cell)
+    def restore(
+        self, binned: Scene, run: Run, cell: int = 1, finer: Floats | None = None
+    ) -> Floats:
+        scene, unit = at_scale(binned, self.group, cell, finer)
         conditions = _conditions(scene)
         is_needed = conditions[:, 0].max() >= _LEAST_TRAIT
         is_halved = is_needed and cell < COARSEST and min(scene.planes.shape[2:]) >= _SMALLEST_SIDE
@@ -117,7 +121,7 @@ class Scales(NamedTuple):
 
         if is_halved:
             smaller = replace(binned, planes=halved(observed) * unit, missing=None)
-            coarse = self.restore(smaller, run.part(_COARSE_WORK), 2 * cell)
+            coarse = self.restore(smaller, run.part(_COARSE_WORK), 2 * cell, scene.traits)
             change = _mixed(mixing, coarse) / unit - halved(estimate)
             gated = change / (1 + local_energy(change) / (_DISAGREEMENT * variances))
             take("merging", [doubled(plane, estimate.shape) for plane in (change, gated)])
@@ -137,7 +141,7 @@ class Scales(NamedTuple):
 def _conditions(scene: Scene) -> Floats:
     """For each component: its strongest trait, each trait, and two that act together."""
     assert scene.traits is not None
-    traits = scene.traits[:, :EXCESS]
+    traits = np.delete(scene.traits, EXCESS, axis=1)
     is_colour = np.arange(len(traits)) > 0
     together = traits[:, CORRELATED] * is_colour, traits[:, EVEN] * (1 - traits[:, SOFT])
     return np.column_stack([traits.max(axis=1), traits, *together])

@@ -127,6 +127,18 @@ def _with_tails(rng: Random, noise: Floats) -> Floats:
     return np.where(is_odd, sizes, noise).astype(np.float32)
 
 
+def sky(rng: Random, side: int) -> Shot:
+    """Stars or beads far above their noise, some so sharp that they are as rough as it is."""
+    light = subjects.sources(rng, side) * log_uniform(rng, 10, 3e4)
+    light += 1 + log_uniform(rng, 0.01, 3) * smooth_field(rng, side, side / 4) ** 2
+    gain = log_uniform(rng, 0.003, 1) * (rng.random() < 0.5)
+    noisy = light + np.sqrt(1 + gain * (light - 1)) * normal(rng, light.shape)
+    if rng.random() < 0.25:  # in whole counts, with the sky close to black
+        scale, black = log_uniform(rng, 0.8, 8), rng.uniform(-2, 1.2)
+        noisy, light = np.rint(scale * (noisy - black)).clip(0), (scale * (light - black)).clip(0)
+    return _pair(noisy[None], light[None])
+
+
 def photographed(rng: Random, side: int) -> Shot:
     subject = subjects.photograph(rng, side, log_uniform(rng, 0.6, 4))
     camera = Camera.random(rng)
@@ -217,7 +229,7 @@ def resampled(rng: Random, side: int) -> Shot:
 
 INSTRUMENTS: dict[Callable[[Random, int], Shot], float] = {
     noiseless: 24, photographed: 31, textbook: 19, counted: 17, speckled: 2, reconstructed: 4,
-    resampled: 6, raw: 2,
+    resampled: 6, raw: 2, sky: 5,
 }  # fmt: skip
 
 

@@ -211,6 +211,16 @@ def _points(rng: Random, side: int, optics: float) -> Floats:
     return _splatted(rows, columns, rng.lognormal(0, rng.uniform(0, 1.6), count), side)
 
 
+def sources(rng: Random, side: int) -> Floats:
+    """One plane of round points, from 1 to 6 pixels wide and about 1 high. Beads are all alike."""
+    width = log_uniform(rng, 0.42, 2.5)
+    count = int(side**2 * log_uniform(rng, 2e-4, 6e-3) / width) + 1
+    distances = np.arange(side) - rng.uniform(0, side, (2, count, 1))
+    rows, columns = np.exp(-np.square(distances / width) / 2)
+    heights = rng.lognormal(0, max(rng.uniform(-1, 1.8), 0), (count, 1))
+    return np.asarray((heights * rows).T @ columns, np.float32)
+
+
 def _cloud(rng: Random, side: int, optics: float) -> Floats:
     field = smooth_field(rng, side, optics * log_uniform(rng, 0.5, 6))
     return field - field.min() if rng.random() < 0.5 else np.exp(0.6 * field)

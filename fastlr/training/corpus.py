@@ -20,7 +20,7 @@ from fastlr.training.recorded import recorded_mosaic
 _SHARES = SHARES | {"stars": 2, "drawings": 3}
 _JPEG = "rocket", "hubble_deep_field", "retina"  # shrunk, to hide their blocks
 _COLOUR_EVERY = 7  # steps
-_RECORDED_SHARE = 0.45  # of the steps; the rest have white noise and holes
+_RECORDED_SHARE = 0.4  # of the steps; the rest have white noise and holes
 _MISJUDGED_SHARE, _MISJUDGEMENT = 0.35, 0.18  # of those, and by how much in the log of sigma
 
 

@@ -21,10 +21,10 @@ from fastlr.training.mosaic import CROP, Mosaic
 from fastlr.transforms.pyramid import halved
 
 _INSTRUMENTS: dict[Callable[[Random, int], shots.Shot], float] = {
-    shots.photographed: 40, shots.counted: 24, shots.dim: 16, shots.starry: 12, shots.resampled: 5,
+    shots.photographed: 32, shots.counted: 30, shots.dim: 18, shots.starry: 12, shots.resampled: 5,
     shots.reconstructed: 4, shots.speckled: 2, shots.noiseless: 5,
 }  # fmt: skip
-_CELLS = {1: 85, 2: 15}  # the scales that are trained on
+_CELLS = {1: 80, 2: 20}  # the scales that are trained on
 # Least squares would give up a faint spot's flux for a quieter sky. Its height is in sigmas.
 _ON_SPOTS, _SPOT_HEIGHT = 8.0, 0.35
 _LEAST_ERROR = (
@@ -61,8 +61,10 @@ def recorded_mosaic(rng: Random) -> Mosaic:
     scene, group, clean, emphasis = recording(rng, 2 * CROP * cell)
     if scene.missing is not None:  # what is missing there is a fill value, which stays
         scene = replace(scene, planes=np.where(scene.missing, clean, scene.planes), missing=None)
+    finer = None
     if cell > 1:
+        finer = at_scale(scene, group, 1)[0].traits
         scene, clean = replace(scene, planes=halved(scene.planes)), halved(clean)
         emphasis = halved(emphasis)
-    scene, unit = at_scale(scene, group, cell)
+    scene, unit = at_scale(scene, group, cell, finer)
     return Mosaic(scene, clean / unit, _LEAST_ERROR, emphasis)

@@ -12,7 +12,7 @@ from fastlr.pipeline.scales import Scales, Shares, Step
 from fastlr.training.recorded import Recording, recording
 from fastlr.transforms.pyramid import halved
 
-_SHAPES = Shares(np.zeros((2, 8), np.float32), np.zeros((5, 8), np.float32))
+_SHAPES = Shares(np.zeros((2, 10), np.float32), np.zeros((5, 10), np.float32))
 _ROUNDS, _SHOTS, _SIDE = 3, 200, 256  # each scale's input depends on the shares of the last round
 _LEAST_ERROR = 0.01
 _RIDGE = 3e-3

@@ -27,6 +27,8 @@ def restore(scene: Scene, preset: str, config: OscConfig, run: Run) -> Floats:
     removed = scene.planes - estimate
     variance = 1.0 if scene.correlation is None else max(float(scene.correlation.max()), 1.0)
     limit = config.largest_change * variance**0.5
+    if scene.has_outliers:  # or those that were missed would stay as specks
+        limit *= 2
     np.clip(removed, -limit, limit, out=removed)
     if scene.sigma < 1:  # the stages took the noise for 1
         removed *= np.float32(scene.sigma**2)

@@ -36,7 +36,9 @@ class Finding(NamedTuple):
     bins: Bins | None = None
 
 
-def examine(glimpse: Tiles, sample: Tiles, sigma: float | None, impulses: bool | None) -> Finding:
+def examine(
+    glimpse: Tiles, sample: Tiles, sigma: float | None, impulses: bool | None, has_palette: bool
+) -> Finding:
     """A small `glimpse` shows the exact values, and the larger `sample` the rest."""
     fills = fill_values(glimpse, sample)
     if sigma is not None:
@@ -54,7 +56,8 @@ def examine(glimpse: Tiles, sample: Tiles, sigma: float | None, impulses: bool |
         return finding
 
     # Outliers inflate the noise level that they are judged by, so the two are refined in turn.
-    noise = without_inflation(finding.noise, glimpse)
+    # A palette makes neighbours agree more closely than their noise would.
+    noise = finding.noise if has_palette else without_inflation(finding.noise, glimpse)
     is_measured = noise is finding.noise
     for _ in range(_ROUNDS):
         known = noise.outlier_density

@@ -1,11 +1,15 @@
 """Which channels show the same scene, and the components that decorrelate them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlr.noise.estimate.sample import Tiles
 from fastlr.noise.model import ChannelGroup
 from fastlr.transforms.neighbourhoods import Floats
 
+_PALETTE = 256  # colours
 _RELATED = 0.55  # correlation of detail: midway between photographs (0.9) and stains (up to 0.2)
 _SHARED_GRAIN = 0.4  # correlation at the finest scale, which independent detectors never have
 _FAINTEST_DETAIL = 0.04  # of a channel's variance: two standard errors in a sample of this size
@@ -51,3 +55,13 @@ def _detail_covariance(pixels: Floats) -> NDArray[np.float64]:
 def _covariance(planes: Floats) -> NDArray[np.float64]:
     values = planes.reshape(len(planes), -1).astype(np.float64)
     return np.asarray(np.einsum("in,jn->ij", values, values) / values.shape[1])
+
+
+def has_palette(channels: Sequence[Tiles]) -> bool:
+    """Whether a picture that is not grey has no more colours than a GIF or an indexed PNG."""
+    if len(channels) != 3:
+        return False
+    step = max(channels[0].values.size // (8 * _PALETTE), 1)
+    colours = np.stack([values.ravel()[::step] for values, _ in channels], axis=1)
+    is_grey = np.all(colours == colours[:, :1])
+    return not is_grey and len(set(map(tuple, colours.tolist()))) <= min(_PALETTE, len(colours) / 4)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastlr.noise.estimate.channel import Finding, examine
 from fastlr.noise.estimate.clipping import with_clipping
-from fastlr.noise.estimate.colour import principal_components, related_channels
+from fastlr.noise.estimate.colour import has_palette, principal_components, related_channels
 from fastlr.noise.estimate.measurement import Variation
 from fastlr.noise.estimate.sample import Sample, Tiles
 from fastlr.noise.estimate.spectrum import spectra_of
@@ -50,8 +50,9 @@ def grouped(
     levels: Sequence[float | None] = hints.levels or [None] * len(glimpses)
     if sample.sigmas is not None:
         levels, glimpses = _from_map(sample.thinned(*_GLIMPSE))
+    is_indexed = has_palette(glimpses)
     findings = [
-        examine(*arguments, hints.impulses)
+        examine(*arguments, hints.impulses, is_indexed)
         for arguments in zip(glimpses, sample.channels(), levels, strict=True)
     ]
     related: list[tuple[int, ...]] = [(0,)]

@@ -18,6 +18,7 @@ _PIXELS, _TILE_SIDE = 40_000, 40  # of a frame, for each channel
 _RUN = 16  # neighbouring differences whose mean size is a local level
 _RUN_ERROR = 0.26  # of the log of their lower quartile, times the root of their number, for noise
 _HARMLESS = 0.05  # in the log of a level: costs under 0.05 dB
+_DENSE_IMPULSES = 0.3  # the same: impulses that raise it further no longer stand out as spikes
 _STANDARD_ERRORS = 4.0  # a false alarm in about 16,000 frames
 _SPIKE = 8.0  # times the level: six standard deviations, which Gaussian noise never reaches
 _UNEVEN_RATE = 2.0  # edges and highlights come and go, so counts may differ by this factor
@@ -43,7 +44,8 @@ class Signature(NamedTuple):
     def differs_from(self, usual: "Signature", is_level_known: bool) -> bool:
         has_data = np.isfinite(self.level)
         error = _STANDARD_ERRORS * _RUN_ERROR * np.sqrt(4 * _RUN / np.maximum(self.pixels, 1))
-        is_alike = is_level_known | (np.abs(self.level - usual.level) <= _HARMLESS + error)
+        tolerance = _DENSE_IMPULSES if is_level_known else _HARMLESS
+        is_alike = np.abs(self.level - usual.level) <= tolerance + error
         fewer, more = np.sort([self.rates, usual.rates], axis=0) * self.pixels
         is_alike = is_alike & (
             np.sqrt(more) <= np.sqrt(_UNEVEN_RATE * fewer) + _STANDARD_ERRORS / 2
