@@ -83,6 +83,8 @@ def textbook(rng: Random, side: int) -> Shot:
         )(rng, side)[:1]
         return _pair(clean + log_uniform(rng, 0.05, 20) * normal(rng, clean.shape), clean)
     clean = _picture(rng, side, 1) if rng.random() < 0.3 else _anything(rng, side, 0.25)
+    if rng.random() < 0.15:  # a scanned page, which is darker only where it is busier
+        clean = _grey(subjects.drawing(rng, side))
     sigma = log_uniform(rng, 2.5, 90) * np.ones((len(clean), 1, 1), np.float32)
     if rng.random() < 0.2:
         sigma *= rng.uniform(0.5, 1.3, sigma.shape)

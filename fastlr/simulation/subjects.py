@@ -128,15 +128,18 @@ def drawing(rng: Random, side: int) -> Floats:
     scale = int(rng.integers(1, 3))
     ground = int(rng.choice([255, int(rng.integers(256))]))
     page = Image.new("RGB", (side * scale,) * 2, (ground,) * 3)
-    pen, size = ImageDraw.Draw(page), int(rng.integers(8, 22)) * scale
+    pen, size = ImageDraw.Draw(page), int(log_uniform(rng, 8, 22)) * scale
     ink = (int(rng.integers(60)) if ground > 120 else int(rng.integers(190, 256)),) * 3
     for _ in range(rng.integers(8)):
         box = np.sort(rng.integers(page.width, size=(2, 2)), axis=0).ravel().tolist()
         colour = tuple(rng.integers(256, size=3).tolist())
         getattr(pen, rng.choice(["line", "rectangle", "ellipse"]))(box, colour)
     letters = list(string.ascii_letters + string.digits + " .," * 5)
-    for top in range(0, int(page.height * rng.uniform(0.3, 1.6)), size * 7 // 5):
-        pen.text((2, top), "".join(rng.choice(letters, 2 * page.width // size)), ink, _font(size))
+    margin, leading = int(rng.integers(2, page.width // 8 + 3)), int(size * rng.uniform(1.1, 1.6))
+    for top in range(0, int(page.height * rng.uniform(0.3, 1.6)), leading):
+        pen.text(
+            (margin, top), "".join(rng.choice(letters, 2 * page.width // size)), ink, _font(size)
+        )
     return np.asarray(page.reduce(scale), np.float32).transpose(2, 0, 1)
 
 

@@ -13,7 +13,7 @@ from fastlr.noise.estimate.histogram import survey
 from fastlr.noise.estimate.observation import Observation
 from fastlr.noise.estimate.patches import Patches, band_energies, pyramid
 from fastlr.noise.estimate.sample import Sample
-from fastlr.noise.estimate.spectrum import ESTIMATED, Scale
+from fastlr.noise.estimate.spectrum import ESTIMATED, WHITE_WITHIN, Scale
 from fastlr.noise.hints import Hints
 from fastlr.simulation.chance import Random, pick
 from fastlr.simulation.shots import Shot, random_shot
@@ -22,13 +22,13 @@ from fastlr.transforms.neighbourhoods import scaled
 
 Example = tuple[Floats, Floats]  # rows of features, and of targets
 
-SHOTS = {"bins": 7000, "spectrum": 28_000}
+_UNEVEN_SHARE = 0.3  # of the shots, whose noise is made to vary by place
+SHOTS = {"bins": 9000, "spectrum": 30_000}
 _SIDES = {32: 2, 48: 3, 64: 10, 96: 20, 128: 30, 176: 20, 256: 15}
 _HOLED_SHARE = 0.1
 _FLATTER_SHARE = 0.7  # of the patches, in which noise counts: JPEG also adds error to texture
 _FAINTEST = 0.01  # of the usual energy: less noise than this in a band is as good as none
 _SURPRISE = 0.02  # in a log variance: the least error that the first network may claim
-_WHITE_WITHIN = 0.45  # between the log energies of any two bands: 12% in sigma about their middle
 _ODDS_WEIGHT = 3.0
 _HUBER = 0.05  # in a log energy: errors count in proportion from here on, so the median is fitted
 
@@ -106,6 +106,10 @@ def bin_examples(rng: Random) -> Iterator[Example]:
     rows, columns = (
         (axis / len(shot.noisy[0])).astype("f4") for axis in finest.centres(sample.places)
     )
+    tilt = rng.normal(0, 1, 3) * (rng.random() < _UNEVEN_SHARE) * shot.noise.any()
+    radius = np.square(rows - 0.5) + np.square(columns - 0.5)
+    expected += tilt[0] * rows + tilt[1] * columns + 4 * tilt[2] * radius
+    expected -= expected.mean()
     if places := by_place(seen, rows, columns, expected):
         yield example(places, energy / np.exp(expected))
 
@@ -122,7 +126,7 @@ def spectrum_examples(rng: Random) -> Iterator[Example]:
             energies = list(map(_in_flatter_patches, noise, own))
             truth = np.stack([energies[scale][:, band] for scale, band in ESTIMATED], axis=1)
             truth = np.log(truth / np.exp(usual)[:, None] + _FAINTEST)
-            is_white, is_noisy = np.ptp(truth, axis=1) < _WHITE_WITHIN, shot.noise.any()
+            is_white, is_noisy = np.ptp(truth, axis=1) < WHITE_WITHIN, shot.noise.any()
             yield features, np.column_stack([truth - flat, is_white, np.full(len(truth), is_noisy)])
 
 

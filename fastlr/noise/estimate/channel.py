@@ -13,6 +13,7 @@ from fastlr.noise.estimate.levels import fit_laws
 from fastlr.noise.estimate.measurement import with_law
 from fastlr.noise.estimate.observation import Observation
 from fastlr.noise.estimate.outliers import ordinary_range, with_outliers, without_inflation
+from fastlr.noise.estimate.patches import HOLE_EXPONENT
 from fastlr.noise.estimate.photons import as_photon_counts
 from fastlr.noise.estimate.sample import Tiles
 from fastlr.noise.impulses.salt import find_salt
@@ -21,7 +22,6 @@ from fastlr.transforms.neighbourhoods import Mask, scaled
 
 _MEDIAN_BEND = 1.652  # the median size of a second difference of unit Gaussian noise
 _FEWEST_BENDS = 8
-_HOLE_EXPONENT = 1.22  # white noise's energy in an interpolated patch goes with its observed share
 _ROUNDS = 4  # of refining the noise and its impulses in turn
 _SETTLED = 1.05  # a level or a density that grows by less in a round has settled
 _HARMLESS_DENSITY = 2e-4  # so few outliers never reach the flattest patches
@@ -92,9 +92,7 @@ def _roughly(surveyed: ChannelNoise, glimpse: Tiles, sample: Tiles, missing: Mas
     if seen := Observation.of(surveyed, sample, missing):
         bins = by_level(seen)
         [law] = fit_laws([seen], [bins])
-        return Finding(
-            with_law(seen, law, (1 - seen.holes) ** -_HOLE_EXPONENT), glimpse, seen, bins
-        )
+        return Finding(with_law(seen, law, (1 - seen.holes) ** -HOLE_EXPONENT), glimpse, seen, bins)
     return Finding(replace(surveyed, sigma=_from_bends(surveyed, sample, missing)), glimpse)
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fastlr.noise.model import ChannelNoise
 from fastlr.transforms.neighbourhoods import Floats, Mask, among, box_sum, equal_to, framed, scaled
 
+_TOWERING = 50  # times the values next to it: no comb of a stretched histogram is so steep
 _MOST_PILES = 8
 _NEARBY = 9  # pixels along the side of the square around a suspect
 
@@ -34,7 +35,10 @@ def survey(tiles: NDArray[Any], void: Mask, impulses: bool | None) -> ChannelNoi
         for index in {*ends, *piles[:2]}:
             value = float(values[index])
             distance, is_value = np.abs(scaled(tiles, value, noise.span)), equal_to(tiles, value)
-            densities[index] = _impulse_density(distance, is_value, good, void, reach, impulses)
+            beside = counts[index - 1 : index + 2 : 2] if 0 < index < len(values) - 1 else counts
+            # Noise piles up only at the ends of its range, so it is no rival explanation here.
+            rivals = None if counts[index] > _TOWERING * beside.max() else reach
+            densities[index] = _impulse_density(distance, is_value, good, void, rivals, impulses)
 
     is_genuine = np.ones(len(values), bool)
     if densities.any():
@@ -84,7 +88,12 @@ def _step(values: NDArray[np.float64]) -> float:
 
 
 def _impulse_density(
-    distance: Floats, is_value: Mask, good: Mask, void: Mask, reach: float, impulses: bool | None
+    distance: Floats,
+    is_value: Mask,
+    good: Mask,
+    void: Mask,
+    reach: float | None,
+    impulses: bool | None,
 ) -> float:
     """How often a value turns up where its neighbours are farthest from it; 0 if that is natural.
 
@@ -112,7 +121,8 @@ def _impulse_density(
     nearby = box_sum(box_sum(framed(is_value.view(np.uint8), 4)), 3) - is_value
     far &= nearby <= by_chance + 3 * by_chance**0.5 + 1
     hits, size = int(np.count_nonzero(far & is_value)), int(np.count_nonzero(far)) or 1
-    tail = np.count_nonzero(far & good & (distance < np.maximum(context / 3, reach)))
+    is_on_the_way = False if reach is None else distance < np.maximum(context / 3, reach)
+    tail = np.count_nonzero(far & good & is_on_the_way)
     is_impulse = hits > tail if impulses is True else hits > 2 * tail + 2 * tail**0.5 + 3
     if not is_impulse or hits > (0.95 if impulses is True else 0.6) * size:
         return 0.0

@@ -101,12 +101,12 @@ class Variation:
         least = float(np.mean([least_energy(each.noise) for each in seen] / usual))
         context = [
             -float(np.log(usual).mean()),  # the range of the values
-            float(np.mean([each.holes for each in seen])),
             float(np.mean([np.ptp(np.log(law.variances)) for law in laws])),
             float(np.mean([law.kind == "linear" for law in laws])),
             0.0 if self.field is None else float(self.field.std()),
         ]
-        return describe(self.scales(group, [each.scales for each in seen]), least, context)
+        holes = float(np.mean([each.holes for each in seen]))
+        return describe(self.scales(group, [each.scales for each in seen]), least, holes, context)
 
     def channels(self, factor: float) -> list[ChannelNoise]:
         """Each channel's noise, with `factor` times the variance that its law gives."""

@@ -13,6 +13,7 @@ from fastlr.transforms.neighbourhoods import Floats, Mask, box_sum, interpolated
 
 SIDE = 8
 COSINES = cosine_matrix(SIDE)
+HOLE_EXPONENT = 1.22  # white noise's energy in an interpolated patch goes with its observed share
 CELLS = 1, 2, 4  # the side of the pixels that are binned, at each scale
 
 _DOWN, _ACROSS = np.divmod(np.arange(SIDE * SIDE), SIDE)

@@ -19,6 +19,7 @@ from fastlr.noise.estimate.patches import (
     COSINES,
     DOWN,
     HIGH,
+    HOLE_EXPONENT,
     LOW,
     MIDDLE,
     SIDE,
@@ -46,6 +47,8 @@ _RIDGE = 1e-3  # keeps parts of opposite sign from growing against each other
 # In white Gaussian noise of 64×64 pixels, the flat patches' three upper bands lie within this log
 # ratio, and their spikiness below this value, 99 times in 100.
 _FLAT_WITHIN, _GAUSSIAN_SPIKINESS = 0.4, 1.15
+WHITE_WITHIN = 0.45  # in the log energy of all bands
+_WHITE_TEXTURE = 0.15  # in the log energy: the most that a subject adds to such patches
 _FLAT_SHARE = 0.25
 _ABOVE_ROUNDING = np.log(3600)  # times the least energy: a sigma of three steps between values
 _DOUBTFUL = (-1.5, 0.5)  # log odds of noise, between which a growing share of it is taken
@@ -68,7 +71,9 @@ class Description(NamedTuple):
     certain: Doubles  # the log energy of noise that is plainly white and Gaussian; else -inf
 
 
-def describe(scales: Sequence[Scale], least: float, context: Sequence[float]) -> Description:
+def describe(
+    scales: Sequence[Scale], least: float, holes: float, context: Sequence[float]
+) -> Description:
     """`least` is added to every energy. `context` is in units of the components, or has none."""
     count = len(scales[0].components)
     blocks = np.zeros((count, len(CELLS), len(_STRATA) - 1, _COLUMNS + len(_SPREADS)))
@@ -87,6 +92,7 @@ def describe(scales: Sequence[Scale], least: float, context: Sequence[float]) ->
             is_lead,
             np.log(least) - own,
             context[0] - own,
+            holes,
             *context[1:],
         ]
         for block, own, is_lead in zip(blocks, usual, np.arange(count) == 0, strict=True)
@@ -95,7 +101,7 @@ def describe(scales: Sequence[Scale], least: float, context: Sequence[float]) ->
         np.array(rows, np.float32),
         usual,
         flat_energies(blocks, sizes > 0),
-        _certain(scales[0], least),
+        _certain(scales[0], least) - HOLE_EXPONENT * np.log1p(-holes),
     )
 
 
@@ -165,11 +171,13 @@ def spectra_of(description: Description) -> list[Spectrum] | None:
     outputs = network("spectrum")(description.features).astype(float)
     share = float(np.interp(outputs[0, -1], _DOUBTFUL, (0, 1)))
     logs = outputs[:, :-2] + description.flat + description.usual[:, None]
-    is_white, certain = outputs[:, -2] > 0, description.certain
+    is_white = (outputs[:, -2] > 0) | (np.ptp(logs, axis=1) < WHITE_WITHIN)
+    certain = description.certain
     if np.isfinite(certain[0]):  # the patches overrule a network that sees far less
         is_missed = (share < 1) | (logs[:, TOP] < certain - _FLAT_WITHIN)
         is_missed &= np.isfinite(certain)
         logs[is_missed], is_white[is_missed], share = certain[is_missed, None], True, 1.0
+        logs += np.maximum(certain - _WHITE_TEXTURE - logs[:, HIGH], 0)[:, None] * is_white[:, None]
     if not share:
         return None
     return [

@@ -8,6 +8,7 @@ import numpy as np
 from fastlr.transforms.neighbourhoods import Floats, Mask, box_sum, framed, median_of_nine
 
 _FOOT, _PEAK = 3.0, 5.0  # the height of a spot's outline, and of a pixel whose shape can be judged
+_FLANK = 0.3  # of its highest neighbour: the shape of a lower pixel depends on the ground
 _LARGEST = 40  # pixels, with the patches that lie close by: a word or a line has more
 # A Gaussian has the same ratio of its neighbours' geometric mean to a pixel everywhere, 0.5 at a
 # width of two pixels. The limit is this many times that for the wings of a single pixel: 0.35.
@@ -25,6 +26,8 @@ def find_spots(pixels: Floats, wings: float) -> Mask:
     is_thin = (height > _PEAK) & (
         np.minimum(across, down) < np.square(_WIDER_WINGS * wings * height)
     )
+
+    is_thin &= height > _FLANK * ndimage.maximum_filter(height, 3, axes=(-2, -1))
 
     raised = height > _FOOT
     is_wide = raised & (box_sum(framed(raised.view(np.uint8), 1)) > 1)
