@@ -37,6 +37,7 @@ _USEFUL_FRAMES = 8  # others, beyond which a longer axis gains little
 # measure, and with more the frames are as good as repeats.
 LEAST_SHARED, MOST_SHARED = 0.06, 0.6
 _LEAST_VARIANCE = 0.01  # of the estimate, however still the frames are
+_WHITE = 1.2  # the most by which white noise's coarse frequencies seem to exceed its fine ones
 _HARMLESS = 0.04  # in a variance: 2% in a level costs under 0.01 dB
 
 
@@ -57,25 +58,27 @@ class Comparison(NamedTuple):
     """What neighbouring frames showed."""
 
     merits: dict[int, float]  # of each axis that is worth joining
-    factors: tuple[float, ...]  # for the noise of each channel; none if it stays
+    white: dict[
+        ChannelGroup, tuple[float, ...]
+    ]  # each channel's sigma, where differences are surer
 
     @property
     def axis(self) -> int | None:
         return best_axis([self])
 
     def corrected(self, noise: NoiseModel) -> NoiseModel:
-        if not self.factors:
-            return noise
-        channels = (
-            replace(
-                channel,
-                sigma=channel.sigma * factor,
-                curve=tuple((level, sigma * factor) for level, sigma in channel.curve),
-                gain=channel.gain * factor**2,
-            )
-            for channel, factor in zip(noise.channels, self.factors, strict=True)
-        )
-        return replace(noise, channels=tuple(channels))
+        for group, sigmas in self.white.items():
+            noise = _with_white(noise, group, sigmas)
+        return noise
+
+
+def _with_white(noise: NoiseModel, group: ChannelGroup, sigmas: Sequence[float]) -> NoiseModel:
+    """The model with white noise of one level in each of a group's channels."""
+    channels = list(noise.channels)
+    for c, sigma in zip(group.channels, sigmas, strict=True):
+        channels[c] = replace(channels[c], sigma=sigma, curve=(), gain=0.0, field=())
+    groups = (replace(each, spectra=()) if each == group else each for each in noise.groups)
+    return replace(noise, channels=tuple(channels), groups=tuple(groups))
 
 
 def best_axis(comparisons: Sequence[Comparison]) -> int | None:
@@ -113,13 +116,16 @@ def compare(
         block.layers.sigmas is None for each in bursts.values() for block, *_ in each
     )
     evidence = _evidence(bursts, noise, hints, len(noise.groups) if is_blind else _MOST_GROUPS)
-    factors = [1.0] * len(noise.channels)
-    for number, group in enumerate(noise.groups if is_blind and bursts else ()):
-        factor = _factor([each[number].split for each in evidence.values()], noise, group)
-        for channel in group.channels:
-            factors[channel] = factor
-    result = Comparison({}, tuple(factors) if set(factors) != {1} else ())
-    if result.factors:  # so that a stored model gives the same axis
+    result = Comparison({}, {})
+    for number, group in enumerate(noise.groups if is_blind else ()):
+        found = (
+            _white_variance(each[number].split, bursts[axis], noise, group, hints)
+            for axis, each in evidence.items()
+        )
+        if (variance := min(found, default=1)) < 1:
+            factor = max(variance, _LEAST_VARIANCE) ** 0.5
+            result.white[group] = tuple(factor * noise.channels[c].sigma for c in group.channels)
+    if result.white:  # so that a stored model gives the same axis
         evidence = _evidence(bursts, result.corrected(noise), hints, _MOST_GROUPS)
     for axis, groups in evidence.items():
         likeness = max(each.likeness for each in groups[:_MOST_GROUPS])
@@ -181,20 +187,30 @@ def _examined(pairs: Iterable[Pair], group: ChannelGroup) -> _Evidence:
     return _Evidence(sum(alike) / max(len(alike) + unlike, 1), split)
 
 
-def _factor(splits: Sequence[Split | None], noise: NoiseModel, group: ChannelGroup) -> float:
-    """The share of the noise's level that is left without the texture that single frames took in.
+def _white_variance(
+    split: Split | None, bursts: Sequence[Sequence[Block]], noise: NoiseModel, group: ChannelGroup,
+    hints: Hints,
+) -> float:  # fmt: skip
+    """The share of the estimated variance that is left without the texture that it took in.
 
-    Differences are surer only of white noise of one level: else quiet blocks have too little.
+    Differences are surer only if they are white and of one level. Otherwise this is 1.
     """
-    channels = [noise.channels[channel] for channel in group.channels]
-    is_uneven = any(c.curve or c.field or c.floor or c.ceiling for c in channels)
-    if group.spectra or is_uneven or any(c.sigma < c.step for c in channels):
+    channels = [noise.channels[c] for c in group.channels]
+    if (
+        not split
+        or split.has_repeats
+        or any(c.floor or c.ceiling or c.sigma < c.step for c in channels)
+    ):
         return 1.0
-    variances = [
-        split.own + split.pattern * (split.pattern > LEAST_SHARED)
-        for split in splits
-        if split
-        and not split.has_repeats
-        and split.own + split.pattern < 1 - _HARMLESS - 3 * split.error
-    ]
-    return float(max(min(variances, default=1), _LEAST_VARIANCE) ** 0.5)
+    if group.spectra or any(c.curve or c.field for c in channels):
+        # Texture can pass for any of these. Then a still series differs alike everywhere.
+        has_texture = split.pattern < LEAST_SHARED and split.common > _SIGNIFICANT * split.error
+        if not has_texture or len(channels) > 1:
+            return 1.0
+        plain, white = _with_white(noise, group, [channels[0].sigma]), replace(group, spectra=())
+        split = split_of(_pairs(bursts, plain, white, hints), white)
+        if not split or split.coarse > _WHITE * split.own:
+            return 1.0
+    if split.own + split.pattern > 1 - _HARMLESS - 3 * split.error:
+        return 1.0
+    return split.own + split.pattern * (split.pattern > LEAST_SHARED)
