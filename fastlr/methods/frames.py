@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from fastlr.kernels.filters.fill import fill_holes
 from fastlr.kernels.simd.vector import Floats
@@ -35,7 +35,7 @@ def first_guess(scene: Scene, threads: int) -> Floats:
     for frame in np.flatnonzero(missing.any(axis=(1, 2, 3))):
         filled[frame] = fill_holes(planes[frame], missing[frame], threads)
         if np.count_nonzero(missing[frame]) >= _WIDE_HOLE**2:
-            wide[frame] = ndimage.grey_opening(missing[frame], (1, _WIDE_HOLE, _WIDE_HOLE))
+            wide[frame] = scipy.ndimage.grey_opening(missing[frame], (1, _WIDE_HOLE, _WIDE_HOLE))
     for frame in np.flatnonzero(wide.any(axis=(1, 2, 3))):
         total, count = np.zeros((2, *planes.shape[1:]), np.float32)
         for others in (range(frame - 1, -1, -1), range(frame + 1, len(planes))):

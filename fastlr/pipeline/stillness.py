@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from fastlr.methods.scene import Run, Scene
 from fastlr.transforms.neighbourhoods import Floats
@@ -93,10 +93,10 @@ def _stillness(changes: Iterable[Floats], bins: list[slice]) -> Floats:
     motion = []
     for change in changes:
         energy, shift = _cells(change * change), _cells(change)
-        wide = ndimage.uniform_filter(shift, (1, _WIDE, _WIDE))
+        wide = scipy.ndimage.uniform_filter(shift, (1, _WIDE, _WIDE))
         motion.append((energy / _FINE + shift**2 / _BROAD + wide**2 / _WIDEST).mean(axis=0))
     strongest = np.stack([np.max(motion[part], axis=0) for part in bins])
-    strongest = ndimage.uniform_filter(strongest, (1, 3, 3))
+    strongest = scipy.ndimage.uniform_filter(strongest, (1, 3, 3))
     return np.asarray(1 / (1 + strongest**2))
 
 
@@ -111,4 +111,4 @@ def _cells(planes: Floats) -> Floats:
 
 def _enlarged(cells: Floats, shape: tuple[int, ...]) -> Floats:
     pixels = cells.repeat(_CELL, 0).repeat(_CELL, 1)[: shape[0], : shape[1]]
-    return np.asarray(ndimage.uniform_filter(pixels, _CELL + 1))
+    return np.asarray(scipy.ndimage.uniform_filter(pixels, _CELL + 1))

@@ -18,6 +18,7 @@ from fastlr.methods.scene import Run
 from fastlr.noise.model import NoiseModel
 from fastlr.pipeline.resolve import resolve
 from fastlr.pipeline.restoration import prepare
+from fastlr.pipeline.scales import at_scale
 from fastlr.pipeline.window import Layers, Window
 from fastlr.training.descent import descend
 from fastlr.training.stack_corpus import SIDE, Clip, random_stack_holes
@@ -85,14 +86,15 @@ def _examples(series: Series) -> Iterator[Clip]:
     for region in window.plan.regions(window.plan.whole):
         box = tuple(span.own for span in region)
         values = clean.block(box).layers.values
-        for scene, _, planes, *_ in prepare(window.block(box), series.noise, ALGORITHM):
+        for scene, group, planes, *_ in prepare(window.block(box), series.noise, ALGORITHM):
             frames, _, *sides = shape = scene.planes.shape
             if scene.sigma and frames >= _FEWEST_FRAMES and min(sides) >= SIDE:
                 target = np.reshape([p.alike(values[place]) for place, p in planes.items()], shape)
                 # The model cannot, and should not, learn an offset between the two.
                 observed = True if scene.missing is None else ~scene.missing
                 offset = np.mean(scene.planes - target, (0, 2, 3), keepdims=True, where=observed)
-                yield Clip(scene, target + offset)
+                scene, unit = at_scale(scene, group, 1)
+                yield Clip(scene, (target + offset) / unit)
 
 
 def _clips(examples: Sequence[Clip], fresh_noise: bool, rng: np.random.Generator) -> Iterator[Clip]:

@@ -4,7 +4,7 @@ import itertools
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import uniform_filter
+import scipy
 
 from fastlr.noise.model import ChannelGroup
 from fastlr.noise.spectrum import LAGS, autocovariance
@@ -85,7 +85,7 @@ def _cell_sums(plane: Floats, cell: int) -> Floats:
 
 
 def _smoothed(cells: Floats) -> Floats:
-    return np.asarray(uniform_filter(cells.astype(float), _BACKGROUND), np.float32)
+    return np.asarray(scipy.ndimage.uniform_filter(cells.astype(float), _BACKGROUND), np.float32)
 
 
 def _dot(a: Floats, b: Floats) -> float:

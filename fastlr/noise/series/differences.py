@@ -8,8 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.fft import dctn
-from scipy.linalg import toeplitz
+import scipy
 
 from fastlr.noise.model import Spectrum
 from fastlr.noise.spectrum import LAGS, falloff
@@ -48,7 +47,7 @@ def pair_blocks(pair: Floats, ignored: Mask) -> Floats:
     step = -(-pair[0].size // _MOST_PIXELS)
     blocks, is_whole = _blocks(pair, step), ~_blocks(ignored, step).any(axis=(0, 2, 3))
     is_whole &= (blocks != blocks[..., :1, :1]).any(axis=(2, 3)).all(axis=0)
-    coefficients = dctn(blocks[:, is_whole], axes=(2, 3), norm="ortho")
+    coefficients = scipy.fft.dctn(blocks[:, is_whole], axes=(2, 3), norm="ortho")
     return np.asarray(coefficients).reshape(2, -1, _SIDE**2)
 
 
@@ -94,7 +93,9 @@ def _variances(spectrum: Spectrum) -> Floats:
     """The noise in each coefficient of a block."""
 
     def along(length: float) -> Floats:
-        return np.diag(dctn(toeplitz(falloff(length)[LAGS >= 0]), norm="ortho"))
+        return np.diag(
+            scipy.fft.dctn(scipy.linalg.toeplitz(falloff(length)[LAGS >= 0]), norm="ortho")
+        )
 
     parts = [v * np.outer(along(down), along(across)) for v, down, across in spectrum]
     return np.asarray(np.sum(parts, axis=0).ravel())

@@ -7,9 +7,8 @@ something that the other frames show, or else it travels from frame to frame.
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import ndimage
-from scipy.spatial import KDTree
 
 from fastlr.transforms.neighbourhoods import Floats, Mask
 
@@ -56,7 +55,7 @@ def passing_spots(planes: Floats, missing: Mask, sharp: float) -> Mask:
     for frame, own in spots.items():
         found[frame][own.pixels] = own.is_foreign[own.labels]
         if own.is_foreign.any():  # with the rim that is lost in the noise
-            found[frame] = ndimage.maximum_filter(found[frame], 3)
+            found[frame] = scipy.ndimage.maximum_filter(found[frame], 3)
     return found & ~missing
 
 
@@ -70,7 +69,7 @@ def _spots(planes: Floats, missing: Mask, sharp: float) -> _Spots | None:
     height[missing[1] & missing[2]] = 0
     if not np.any((height > _CORE) & ~missing[0]):
         return None
-    areas, count = ndimage.label(height > _RIM, _SQUARE)
+    areas, count = scipy.ndimage.label(height > _RIM, _SQUARE)
     rows, columns = pixels = np.nonzero(areas)
     scene, gap = np.minimum(before, after), _gap(planes, missing)  # free of the others' spots
     excess = plane - scene
@@ -99,7 +98,9 @@ def _spots(planes: Floats, missing: Mask, sharp: float) -> _Spots | None:
     is_foreign &= outline < np.maximum(_OUTLINED * np.sqrt(2 * sides), _FAINTEST_OUTLINE * edge)
     is_foreign &= motion < _STILL_GAP * (sides + _RIM * np.sqrt(2 * sides))  # as a chi-square
     if is_foreign.any():
-        near = ndimage.uniform_filter((gap > _MOVED).astype(np.float32), _NEAR, mode="constant")
+        near = scipy.ndimage.uniform_filter(
+            (gap > _MOVED).astype(np.float32), _NEAR, mode="constant"
+        )
         is_foreign &= greatest(near[pixels]) < _MOST_MOVED_NEAR
     places = np.stack([total(axis * heights) / light for axis in pixels], axis=1)
     return _Spots(pixels, labels, places, light, is_foreign)
@@ -122,8 +123,10 @@ def _gap(planes: Floats, missing: Mask) -> Floats:
 
 def _clear_travellers(before: _Spots, own: _Spots, after: _Spots) -> None:
     """Keep what shows in three frames at even steps along a line, where chance would not."""
-    tree = KDTree(after.places)
-    for i, near in enumerate(KDTree(before.places).query_ball_point(own.places, _FARTHEST)):
+    tree = scipy.spatial.KDTree(after.places)
+    for i, near in enumerate(
+        scipy.spatial.KDTree(before.places).query_ball_point(own.places, _FARTHEST)
+    ):
         alike = [j for j in near if 1 / _ALIKE < before.light[j] / own.light[i] < _ALIKE]
         for j in alike if len(alike) <= _MOST_RIVALS else ():
             step = own.places[i] - before.places[j]
