@@ -6,7 +6,7 @@ An executor fetches the boxes that `boxes_to_compare` names, and passes them to 
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -54,7 +54,8 @@ class Joint(NamedTuple):
         return cls(tuple(axes), axis != "auto")
 
 
-class Comparison(NamedTuple):
+@dataclass(frozen=True)
+class Comparison:
     """What neighbouring frames showed."""
 
     merits: dict[int, float]  # of each axis that is worth joining

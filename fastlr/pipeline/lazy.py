@@ -1,4 +1,7 @@
-"""The executor for dask arrays: a lazy noise model, then tasks of whole regions on one thread."""
+"""The executor for dask arrays: a lazy noise model, then tasks of whole regions on one thread.
+
+No task returns a named tuple: dask's cache, which napari turns on, cannot give one back.
+"""
 
 import bisect
 import itertools

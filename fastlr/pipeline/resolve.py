@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +21,8 @@ from fastlr.pipeline.sampler import Piece, boxes_to_sample, merged, piece_of
 from fastlr.pipeline.window import Block
 
 
-class Shared(NamedTuple):
+@dataclass(frozen=True)
+class Shared:
     """The noise of most frames, and how to know a frame that has it. None asks for no check."""
 
     model: NoiseModel
@@ -37,20 +38,32 @@ def resolve(
     plan: Plan, fetch: Callable[[Box], Block], hints: Hints, joint: Joint, run: Run
 ) -> Resolved:
     """The model for an input whose blocks can be fetched now. Only this thread calls `fetch`."""
+    survey = Survey(plan, fetch, hints, joint)
+    return Resolved(survey.noise(np.ndindex(plan.frame_shape), run), survey.comparison)
 
-    def pieces(frame: tuple[int, ...] | None) -> list[Piece]:
-        boxes = boxes_to_sample(plan, frame)
-        return [piece_of(fetch(box), len(boxes)) for box in boxes]
 
-    shared = shared_noise(pieces(None), hints, plan.frame_shape)
-    bursts = {
-        axis: [[fetch(box).copied() for box in burst] for burst in own]
-        for axis, own in boxes_to_compare(plan, joint).items()
-    }
-    comparison = compare(bursts, plan.frame_shape, shared.model, hints, joint)
-    frames = () if shared.usual is None else np.ndindex(plan.frame_shape)
-    noise = with_own_frames(shared, map(pieces, frames), hints, run)
-    return Resolved(comparison.corrected(noise), comparison)
+class Survey:
+    """What a sample of an input shows. Single frames are read only when they are asked for."""
+
+    def __init__(
+        self, plan: Plan, fetch: Callable[[Box], Block], hints: Hints, joint: Joint
+    ) -> None:
+        self.plan, self.fetch, self._hints = plan, fetch, hints
+        self._shared = shared_noise(self._pieces(None), hints, plan.frame_shape)
+        bursts = {
+            axis: [[fetch(box).copied() for box in burst] for burst in own]
+            for axis, own in boxes_to_compare(plan, joint).items()
+        }
+        self.comparison = compare(bursts, plan.frame_shape, self._shared.model, hints, joint)
+
+    def noise(self, frames: Iterable[tuple[int, ...]], run: Run) -> NoiseModel:
+        """The shared model, with a model of its own for each of `frames` that it does not fit."""
+        noise = with_own_frames(self._shared, map(self._pieces, frames), self._hints, run)
+        return self.comparison.corrected(noise)
+
+    def _pieces(self, frame: tuple[int, ...] | None) -> list[Piece]:
+        boxes = boxes_to_sample(self.plan, frame)
+        return [piece_of(self.fetch(box), len(boxes)) for box in boxes]
 
 
 def shared_noise(pieces: Sequence[Piece], hints: Hints, frame_shape: tuple[int, ...]) -> Shared:
@@ -86,7 +99,7 @@ def with_own_frames(
     shared: Shared, frames: Iterable[Sequence[Piece]], hints: Hints, run: Run
 ) -> NoiseModel:
     """The shared model, with a model of its own for each of these frames that it does not fit."""
-    model, usual = shared
+    model, usual = shared.model, shared.usual
     if usual is None:
         return model
 

@@ -5,7 +5,7 @@ An executor fetches the boxes that `boxes_to_sample` names, and passes each to `
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,8 @@ _MOST_REGIONS = 256
 _PROBE_STEP = 5  # between the pixels that tell whether a tile holds data
 
 
-class Piece(NamedTuple):
+@dataclass(frozen=True)
+class Piece:
     """A region's part of the sample."""
 
     sample: Sample

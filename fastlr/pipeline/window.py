@@ -1,6 +1,7 @@
 """The part of an input that is in memory, and the blocks that are cut from it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,8 @@ class Layers(NamedTuple):
         return Layers(*(layer if layer is None else function(layer) for layer in self))
 
 
-class Block(NamedTuple):
+@dataclass(frozen=True)
+class Block:
     """A region's pixels, with the axes (frame, channel, row, column), and where they lie."""
 
     layers: Layers
@@ -30,7 +32,7 @@ class Block(NamedTuple):
 
     def copied(self) -> "Block":
         """The block without a hold on the larger array that it was cut from."""
-        return self._replace(layers=self.layers.each(np.array))
+        return replace(self, layers=self.layers.each(np.array))
 
 
 class Window(NamedTuple):
