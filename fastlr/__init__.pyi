@@ -2,6 +2,7 @@ from . import compat as compat
 from . import io as io
 from . import kernels as kernels
 from . import matlab as matlab
+from . import napari as napari
 from .api.completion import complete_matrix as complete_matrix
 from .api.denoising import denoise as denoise
 from .api.estimation import estimate_noise as estimate_noise
