@@ -18,7 +18,7 @@ NOISY, SPECTRA = noisy(CLEAN, 0.1), plug_and_play.spectra(CLEAN.shape)
 
 def test_sigma_is_in_the_units_of_z_and_the_result_is_float():
     result = compat.bm3d(NOISY, 0.1)
-    assert rms(result - CLEAN) < 0.04
+    assert rms(result - fastlr.denoise(NOISY, 0.1)) < 1e-4
     assert rms(compat.bm3d(255 * NOISY + 7, 25.5) - (255 * result + 7)) < 0.1
     assert compat.bm3d(np.uint8(255 * CLEAN)[..., None], [5]).dtype == np.float64
     np.testing.assert_allclose(compat.bm3d(NOISY, 0), NOISY, atol=1e-6)
