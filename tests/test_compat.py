@@ -67,6 +67,21 @@ def test_flat_areas_of_an_iterate_are_not_taken_for_drawn():
     assert np.all(compat.bm3d(z, 0.2)[30, 30:50] != 0)
 
 
+@pytest.mark.parametrize("period", [2.5, 3, 4])
+def test_faint_stripes_die_away_in_a_loop(period):
+    rows, columns = np.indices((48, 48))
+    stripes = 0.05 * np.sin(2 * np.pi * (0.3 * rows + columns) / period)
+    z = stripes + rows / 48
+    for _ in range(15):
+        z = compat.bm3d(z, 0.06)
+    assert np.mean((z - rows / 48) * stripes) < np.mean(stripes**2) / 4
+
+
+def test_missing_values_stay_and_do_not_spread():
+    z = np.where(np.eye(*NOISY.shape), np.nan, NOISY)
+    np.testing.assert_array_equal(np.isnan(compat.bm3d(z, 0.1)), np.isnan(z))
+
+
 def test_the_loops_restore_a_picture():
     clean = 255 * CLEAN[:48, :48]
     for loop in (plug_and_play.deblurring, plug_and_play.inpainting):

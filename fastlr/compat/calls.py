@@ -10,6 +10,7 @@ from fastlr.api.denoising import denoise
 from fastlr.common.arrays import real_array
 from fastlr.common.errors import ParameterError
 from fastlr.compat.noise import stated_noise
+from fastlr.compat.restraint import restrained
 
 # The profiles for strong and for coloured noise need no settings of their own here.
 _PRESETS = dict.fromkeys(["np", "vn", "vn_old", "deb"], "balanced") | {"lc": "fast", "high": "best"}
@@ -108,4 +109,5 @@ def _denoised(
             "fastlr has none of BM3D's own steps and settings",
         )
     noise, preset = stated_noise(image, sigma_psd, colours), _PRESETS[profile]
-    return denoise(image, noise, preset=preset, impulses=False, channel_axis=-1, dtype=np.float64)
+    estimate = denoise(image, noise, preset=preset, impulses=False, channel_axis=-1, dtype=float)
+    return restrained(estimate, image, noise)
