@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlr.noise.impulses.outliers import find_outliers, roughness
+from fastlr.noise.impulses.outliers import find_outliers, roughness, spikes
 from fastlr.noise.impulses.salt import find_salt
 from fastlr.noise.impulses.spots import find_spots
 from fastlr.noise.model import ChannelNoise
@@ -38,7 +38,11 @@ def outliers_in(values: NDArray[Any], pixels: Floats, missing: Mask, noise: Chan
     if noise.outlier_height and found.any():
         found &= np.abs(roughness(pixels)) > noise.outlier_height
     if noise.spot_sign:
-        found |= find_spots(pixels * np.float32(noise.spot_sign), noise.outlier_wings) & ~missing
+        upright = pixels * np.float32(noise.spot_sign)
+        # Radiation falls anywhere, so a crowd of spikes is no sign of text.
+        crowded = spikes(pixels, missing, noise.outlier_density, noise.outlier_wings)
+        found |= crowded & (roughness(upright) > 0)
+        found |= find_spots(upright, noise.outlier_wings, found) & ~missing
     if noise.ordinary:
         suspects = values[found].astype(float)
         found[found] = (suspects < noise.ordinary[0]) | (suspects > noise.ordinary[1])

@@ -9,14 +9,18 @@ from fastlr.transforms.neighbourhoods import Floats, Mask, box_sum, framed, medi
 
 _FOOT, _PEAK = 3.0, 5.0  # the height of a spot's outline, and of a pixel whose shape can be judged
 _FLANK = 0.3  # of its highest neighbour: the shape of a lower pixel depends on the ground
+_HALO = 0.2  # of an outlier's height: as much as its wings may have
 _LARGEST = 40  # pixels, with the patches that lie close by: a word or a line has more
 # A Gaussian has the same ratio of its neighbours' geometric mean to a pixel everywhere, 0.5 at a
 # width of two pixels. The limit is this many times that for the wings of a single pixel: 0.35.
 _WIDER_WINGS = 1.75
 
 
-def find_spots(pixels: Floats, wings: float) -> Mask:
-    """Patches with two pixels too thin for the optics. One may be a hot pixel on a star."""
+def find_spots(pixels: Floats, wings: float, known: Mask | None = None) -> Mask:
+    """Patches with two pixels too thin for the optics, and the halos of `known` outliers.
+
+    One thin pixel may be a hot one on a star.
+    """
     from scipy import ndimage  # slow to import
 
     height = pixels - _ground(pixels)
@@ -38,7 +42,12 @@ def find_spots(pixels: Floats, wings: float) -> Mask:
     is_spot[0] = False
     clusters, _ = ndimage.label(box_sum(framed(is_wide, 1)), touching)
     is_small = np.bincount(clusters[is_wide], minlength=clusters.max() + 1) <= _LARGEST
-    return np.asarray(is_spot[patches] & is_small[clusters])
+    found = is_spot[patches]
+    if known is not None:
+        found |= raised & (
+            height < _HALO * ndimage.maximum_filter(height * known, 3, axes=(-2, -1))
+        )
+    return np.asarray(found & is_small[clusters])
 
 
 def _ground(pixels: Floats) -> Floats:
