@@ -231,7 +231,7 @@ def resampled(rng: Random, side: int) -> Shot:
 
 INSTRUMENTS: dict[Callable[[Random, int], Shot], float] = {
     noiseless: 24, photographed: 31, textbook: 19, counted: 17, speckled: 2, reconstructed: 4,
-    resampled: 6, raw: 2, sky: 5,
+    resampled: 6, raw: 2, sky: 10,
 }  # fmt: skip
 
 

@@ -217,10 +217,12 @@ def _points(rng: Random, side: int, optics: float) -> Floats:
 def sources(rng: Random, side: int) -> Floats:
     """One plane of round points, from 1 to 6 pixels wide and about 1 high. Beads are all alike."""
     width = log_uniform(rng, 0.42, 2.5)
-    count = int(side**2 * log_uniform(rng, 2e-4, 6e-3) / width) + 1
+    count = int(side**2 * log_uniform(rng, 2e-4, 0.15) / width) + 1
     distances = np.arange(side) - rng.uniform(0, side, (2, count, 1))
     rows, columns = np.exp(-np.square(distances / width) / 2)
-    heights = rng.lognormal(0, max(rng.uniform(-1, 1.8), 0), (count, 1))
+    heights = rng.lognormal(0, max(rng.uniform(-0.7, 1.8), 0), (count, 1))
+    if rng.random() < 0.3:  # as stars are, with a few far brighter than the rest
+        heights = 1 + rng.pareto(rng.uniform(0.8, 1.6), (count, 1)).clip(0, 1000)
     return np.asarray((heights * rows).T @ columns, np.float32)
 
 

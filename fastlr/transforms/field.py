@@ -9,6 +9,7 @@ from fastlr.common.errors import ParameterError
 from fastlr.transforms.neighbourhoods import Floats, Mask, regional_mean, scaled
 
 _MAP_WINDOW = 5  # pixels: the smallest patches that a method takes
+_SPILL = 1.5  # in the variance: the most that averaging may add beside a step in the map
 _LEAST_DEVIATION = 1e-3
 _BASE_CELL = 6  # pixels: the local mean spans five of them, and stays within a region's halo
 
@@ -33,11 +34,12 @@ def checked_map(sigmas: NDArray[Any], void: Mask) -> NDArray[Any]:
 
 def smoothed_map(sigmas: NDArray[Any], void: Mask, unit: float) -> Floats:
     """A user's map in units of `unit`, without the roughness that dividing by it would add."""
-    from scipy.ndimage import uniform_filter  # slow to import
+    from scipy.ndimage import grey_closing, uniform_filter  # slow to import
 
     variances = np.square(scaled(checked_map(sigmas, void), 0, unit))
     total, count = (uniform_filter(each, _MAP_WINDOW, float) for each in (variances, ~void))
     mean = np.divide(total, count, out=np.ones_like(total), where=count > 1e-6)
+    mean = np.minimum(mean, _SPILL * grey_closing(np.where(void, mean, variances), 3))
     return np.sqrt(np.maximum(mean, _LEAST_DEVIATION**2), dtype=np.float32)
 
 

@@ -22,8 +22,15 @@ def with_source_flux(
 ) -> Floats:
     """Scale each point source on a quiet sky in `restored` to the flux that it has in `pixels`.
 
-    `stable` is `restored` in units of the local noise.
+    `stable` is `restored` in units of the local noise. Sources may be bright or dark.
     """
+    bright = _with_bright_flux(restored, pixels, missing, stable)
+    return bright - restored - _with_bright_flux(-restored, -pixels, missing, -stable)
+
+
+def _with_bright_flux(
+    restored: Floats, pixels: Floats, missing: Mask | None, stable: Floats
+) -> Floats:
     if min(restored.shape) <= 2 * _REACH:
         return restored
     summits, pitch = np.zeros(stable.size, bool), stable.shape[1]

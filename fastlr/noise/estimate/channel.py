@@ -14,7 +14,8 @@ from fastlr.noise.estimate.measurement import with_law
 from fastlr.noise.estimate.observation import Observation
 from fastlr.noise.estimate.outliers import ordinary_range, with_outliers, without_inflation
 from fastlr.noise.estimate.patches import HOLE_EXPONENT
-from fastlr.noise.estimate.photons import as_photon_counts
+from fastlr.noise.estimate.patterns import is_painted
+from fastlr.noise.estimate.photons import as_photon_counts, as_pulses
 from fastlr.noise.estimate.sample import Tiles
 from fastlr.noise.impulses.salt import find_salt
 from fastlr.noise.model import ChannelNoise
@@ -24,6 +25,7 @@ _MEDIAN_BEND = 1.652  # the median size of a second difference of unit Gaussian 
 _FEWEST_BENDS = 8
 _ROUNDS = 4  # of refining the noise and its impulses in turn
 _SETTLED = 1.05  # a level or a density that grows by less in a round has settled
+_PAINTED_STEPS = 3  # less noise leaves constant areas, above all after JPEG
 _HARMLESS_DENSITY = 2e-4  # so few outliers never reach the flattest patches
 
 
@@ -50,8 +52,14 @@ def examine(
     surveyed = replace(surveyed, fill_values=fills)
     if not surveyed.span:
         return Finding(surveyed, glimpse)
+    has_labels = is_painted(glimpse, (*surveyed.exact_values, surveyed.centre))
+    if has_labels and not impulses:  # a value that parts the labels is no pepper
+        stray = (pair for pair in surveyed.impulse_values if pair[0] not in surveyed.exact_values)
+        surveyed = replace(surveyed, impulse_values=tuple(stray))
     salt = find_salt(*sample, _first_level(surveyed, glimpse))
     finding = _roughly(surveyed, glimpse, sample, sample.void | salt)
+    if has_labels and finding.noise.sigma > _PAINTED_STEPS * surveyed.step:
+        return Finding(surveyed.without_noise(), glimpse)
     if impulses is False:
         return finding
 
@@ -87,7 +95,7 @@ def _with_sigma(
 
 def _roughly(surveyed: ChannelNoise, glimpse: Tiles, sample: Tiles, missing: Mask) -> Finding:
     """The noise at the highest frequencies, as if it were white."""
-    if counted := as_photon_counts(surveyed, glimpse):
+    if counted := as_photon_counts(surveyed, glimpse) or as_pulses(surveyed, glimpse):
         return Finding(counted, glimpse)
     if seen := Observation.of(surveyed, sample, missing):
         bins = by_level(seen)

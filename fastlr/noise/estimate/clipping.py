@@ -9,10 +9,33 @@ from fastlr.noise.model import ChannelNoise
 from fastlr.transforms.neighbourhoods import box_sum, equal_to, framed, scaled
 
 _STEPS_OF_NOISE = 1.5  # counts or photons: less noise reaches the end of the range unclipped
+# Of unit Gaussian noise with these shares clipped, the median distance of the rest from the level.
+_SHARES, _MEDIANS = (0.25, 0.5, 0.75, 0.95), (0.99, 0.67, 0.48, 0.32)
+_OVERRULED = 1.6  # times the noise beside a pile, which correlation can lower by a third
+_MOSTLY = 0.4  # of the unclipped pixels; the rim of a burnt-out area holds far fewer
 _FEWEST, _LEAST_SHARE = 8, 0.01  # of the pile's neighbours, that lie within three sigma of it
 # In sigmas, between the median and the ninth decile of those: Gaussian noise has 1.15 or so, and
 # never under 0.6 whatever its mean.
 _SPREAD, _LEAST_SPREAD = 1.15, 0.6
+
+
+def sigma_beside_pile(noise: ChannelNoise, sample: Tiles) -> float | None:
+    """The noise of a mostly clipped picture, such as white paper, if `noise` far overstates it.
+
+    Each pixel's distance from the pile is set against the share of the pile around it.
+    """
+    for level, _ in filter(None, (noise.floor, noise.ceiling)):
+        exact = equal_to(sample.values, level) & ~sample.void
+        shares = box_sum(box_sum(framed(exact.view(np.uint8), 4, "edge")), 3) / 81
+        others = ~exact & ~sample.void
+        among_it = others & (shares > _SHARES[0])
+        if np.count_nonzero(among_it) > max(_MOSTLY * np.count_nonzero(others), _FEWEST):
+            distances = np.abs(scaled(sample.values[among_it], level, noise.span))
+            sigma = noise.span * float(
+                np.median(distances / np.interp(shares[among_it], _SHARES, _MEDIANS))
+            )
+            return sigma if noise.sigma_at(level) > _OVERRULED * sigma else None
+    return None
 
 
 def with_clipping(noise: ChannelNoise, sample: Tiles) -> ChannelNoise:

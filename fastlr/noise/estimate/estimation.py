@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from fastlr.noise.estimate.channel import Finding, examine
-from fastlr.noise.estimate.clipping import with_clipping
+from fastlr.noise.estimate.clipping import sigma_beside_pile, with_clipping
 from fastlr.noise.estimate.colour import has_palette, principal_components, related_channels
 from fastlr.noise.estimate.measurement import Variation
+from fastlr.noise.estimate.patterns import is_mosaic
 from fastlr.noise.estimate.sample import Sample, Tiles
 from fastlr.noise.estimate.spectrum import spectra_of
 from fastlr.noise.estimate.tone import is_developed
@@ -27,6 +28,17 @@ _LEAST_VARIANCE = 1 / 8  # of a step squared: rounding alone adds 1/12, which no
 
 
 def estimate(sample: Sample, hints: Hints) -> NoiseModel:
+    is_blind = hints.levels is None and sample.sigmas is None
+    if is_blind and len(sample.values) == 1 and is_mosaic(sample.thinned(*_GLIMPSE).channels()[0]):
+        # Its pattern would pass for noise, and its brightest colour for outliers.
+        model = _estimate(sample.by_parity(), hints)
+        [noise] = model.channels
+        noise = replace(noise, outlier_density=0.0, outlier_wings=0.0, spot_sign=0)
+        return NoiseModel((noise,), (ChannelGroup((0,)),))
+    return _estimate(sample, hints)
+
+
+def _estimate(sample: Sample, hints: Hints) -> NoiseModel:
     channels: dict[int, ChannelNoise] = {}
     groups = []
     for group, findings, variation in grouped(sample, hints):
@@ -35,6 +47,8 @@ def estimate(sample: Sample, hints: Hints) -> NoiseModel:
             group, noises = _measured(group, variation, findings, hints)
         groups.append(group)
         glimpses = [finding.glimpse for finding in findings]
+        if variation:
+            group, noises = _within_piles(group, noises, glimpses)
         noises = list(map(with_clipping, noises, glimpses))
         if is_developed(group, noises, glimpses):
             noises = [replace(noise, is_developed=True) for noise in noises]
@@ -87,6 +101,19 @@ def _measured(
         for noise, finding in zip(noises, findings, strict=True)
     ]
     return group if is_white else replace(group, spectra=relative), noises  # type: ignore[arg-type]
+
+
+def _within_piles(
+    group: ChannelGroup, noises: list[ChannelNoise], glimpses: Sequence[Tiles]
+) -> tuple[ChannelGroup, list[ChannelNoise]]:
+    """On a clipped ground only the detail is left to measure, so the ground overrules it."""
+    sigmas = list(map(sigma_beside_pile, noises, glimpses))
+    if not all(sigmas):
+        return group, noises
+    return replace(group, spectra=()), [
+        replace(noise, sigma=sigma or 0.0, curve=(), gain=0.0, field=())
+        for noise, sigma in zip(noises, sigmas, strict=True)
+    ]
 
 
 def _from_map(sample: Sample) -> tuple[list[float], list[Tiles]]:

@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlr.noise.estimate.patterns import is_unlit
 from fastlr.noise.model import ChannelNoise
 from fastlr.transforms.neighbourhoods import Floats, Mask, among, box_sum, equal_to, framed, scaled
 
 _TOWERING = 50  # times the values next to it: no comb of a stretched histogram is so steep
 _MOST_PILES = 8
+_ONE_SIDED = 4  # times the pile at the other end, which salt and pepper nearly equal
+_LEAST_ALONE = 1 / 3  # of the density: edges and chance never lower it so far
 _NEARBY = 9  # pixels along the side of the square around a suspect
 
 
@@ -20,14 +23,22 @@ def survey(tiles: NDArray[Any], void: Mask, impulses: bool | None) -> ChannelNoi
     if len(values) < 2:
         return ChannelNoise(0.0, float(values.sum()))
     is_pile = _is_pile(counts)
+    noise = _with_range(ChannelNoise(0.0, step=_step(values)), values, counts)
+    is_ordinary = np.zeros(len(values), bool)
+    for end in (0, -1):
+        if is_pile[end] and counts[end] > _ONE_SIDED * counts[-1 - end] and impulses is not True:
+            distance = np.abs(scaled(tiles, float(values[end]), noise.span))
+            is_end = equal_to(tiles, float(values[end])) & ~void
+            is_ordinary[end] = is_unlit(distance, is_end, void, noise.step / noise.span)
+    is_pile &= ~is_ordinary
     piles = np.flatnonzero(is_pile)
     piles = piles[np.argsort(-counts[piles], kind="stable")][:_MOST_PILES]
-    noise = _with_range(ChannelNoise(0.0, step=_step(values)), values, counts)
 
     densities = np.zeros(len(values))
     if impulses is not False:
         is_suspect = is_pile.copy()
         is_suspect[[0, -1]] |= (counts[[0, -1]] >= 4) | (impulses is True)
+        is_suspect &= ~is_ordinary
         ends = np.flatnonzero(is_suspect)[[0, -1]] if is_suspect.any() else piles
         good = ~void & ~among(tiles, values[ends].tolist())
         is_drawing = len(values) <= 4 and values[:3].tolist() != [0, 1, 2]  # not a few photons
@@ -127,5 +138,10 @@ def _impulse_density(
     if not is_impulse or hits > (0.95 if impulses is True else 0.6) * size:
         return 0.0
     density = hits / size
+    # An impulse needs no other beside it. The background between small objects does.
+    is_apart = judged & (same == 0)
+    expected = density * np.count_nonzero(is_apart)
+    if np.count_nonzero(is_apart & is_value) + 3 * expected**0.5 < _LEAST_ALONE * expected:
+        return 0.0
     overall = np.count_nonzero(is_value) / np.count_nonzero(~void)
     return float(overall if overall < density + 3 * (density / size) ** 0.5 else density)

@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from fastlr.noise.estimate.patterns import is_unlit
 from fastlr.noise.estimate.sample import Tiles
 from fastlr.noise.model import ChannelNoise
+from fastlr.transforms.neighbourhoods import box_sum, equal_to, framed, scaled
 
 _FEW = 32  # photons in two neighbours: up to here, a picture's own detail adds little variance
 _OCTAVES = 12  # of the counts, in which the law is checked
@@ -27,13 +29,36 @@ def as_photon_counts(noise: ChannelNoise, tiles: Tiles) -> ChannelNoise | None:
         with np.errstate(all="ignore"):
             counts = np.where(tiles.void, np.nan, (tiles.values.astype(float) - zero) / photon)
         if _obey_poisson(counts):
-            mean = float(counts[counts <= 2 * _FEW].mean())
-            ends = sorted([(zero, 0.0), (zero + _FEW * photon, _FEW**0.5 * noise.step)])
-            return replace(
-                noise, sigma=mean**0.5 * noise.step, curve=tuple(ends), gain=photon, floor=None,
-                ceiling=None, exact_values=(),
-            )  # fmt: skip
+            return _with_poisson(noise, zero, photon, float(counts[counts <= 2 * _FEW].mean()))
     return None
+
+
+def as_pulses(noise: ChannelNoise, tiles: Tiles) -> ChannelNoise | None:
+    """The same for a photomultiplier's pulses of any height, if most pixels got none."""
+    values, void = tiles
+    distance = scaled(values, noise.centre, noise.span)
+    known = distance[~void]
+    if not known.size or known.min() < 0 < known.max():
+        return None
+    sign, distance = float(np.sign(known.sum())), np.abs(distance) * ~void
+    if not is_unlit(
+        distance, equal_to(values, noise.centre) & ~void, void, noise.step / noise.span
+    ):
+        return None
+    # The variance is the gain times the mean, so a squared difference is the gain times the sum.
+    a, b = distance[..., 2:, :].astype(float), distance[..., :-2, :]
+    is_known = ~void[..., 2:, :] & ~void[..., :-2, :]
+    gain = float(np.square(a - b).sum(where=is_known) / ((a + b).sum(where=is_known) + 1e-30))
+    mean, pulse = float(np.abs(known).mean()) / gain, gain * noise.span
+    return _with_poisson(noise, noise.centre, sign * pulse, mean)
+
+
+def _with_poisson(noise: ChannelNoise, zero: float, photon: float, mean: float) -> ChannelNoise:
+    ends = sorted([(zero, 0.0), (zero + _FEW * photon, _FEW**0.5 * abs(photon))])
+    return replace(
+        noise, sigma=mean**0.5 * abs(photon), curve=tuple(ends), gain=photon, floor=None,
+        ceiling=None, exact_values=(),
+    )  # fmt: skip
 
 
 def _obey_poisson(counts: np.ndarray) -> bool:
@@ -43,8 +68,11 @@ def _obey_poisson(counts: np.ndarray) -> bool:
         sums = left + right
         dispersions = np.square(left - right) / sums
     is_lit = (sums > 0) & (dispersions < _WILDEST)
+    # On the flank of a bright spot, neighbours do not share equally.
+    around = box_sum(framed(np.nan_to_num(sums, posinf=0, neginf=0), 1))[is_lit] - sums[is_lit]
     sums, dispersions = sums[is_lit], dispersions[is_lit]
-    few = dispersions[sums <= _FEW]
+    calm = 3 * np.median(around) + _FEW / 2 if len(around) else 0
+    few = dispersions[(sums <= _FEW) & (around <= calm)]
     if len(few) < max(_LEAST_SHARE * len(sums), _FEWEST_PAIRS):
         return False
     if abs(few.mean() - 1) > _DETAIL + _STANDARD_ERRORS * (2 / len(few)) ** 0.5:

@@ -51,6 +51,16 @@ class Sample:
         values, void = self.values[:, tiles], self.void[:, tiles]
         return replace(self, values=values, void=void, sigmas=sigmas, places=self.places[tiles])
 
+    def by_parity(self) -> "Sample":
+        """The four interleaved planes of each tile, as tiles of a frame of half the size."""
+        height, width = (side // 2 * 2 for side in self.values.shape[2:])
+        values, void = (
+            np.concatenate([layer[..., y:height:2, x:width:2] for y, x in np.ndindex(2, 2)], 1)
+            for layer in (self.values, self.void)
+        )
+        size = -(-self.frame_size[0] // 2), -(-self.frame_size[1] // 2)
+        return Sample(values, void, None, np.tile(self.places // [1, 2, 2], (4, 1)), size)
+
     def thinned(self, pixels: int, side: int) -> "Sample":
         """About `pixels` pixels a channel, in tiles of about `side`, from all over the sample."""
         count, height, width = self.values.shape[1:]

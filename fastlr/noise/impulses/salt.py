@@ -22,6 +22,7 @@ from fastlr.transforms.neighbourhoods import (
 
 _EVIDENCE = 15.0  # minus the log of the chance that impulses form a shape that we keep
 _LONGEST_RUN = 24  # on each side of a pixel
+_RARE, _WORD_GAP = 0.008, 7  # below this density, a dot so many pixels from a shape belongs to it
 _SPARSE = 0.04  # up to this density, any small cluster is a shape
 
 # Gaussian noise at -2, -1.5, ..., 3 sigma inside a clip level: the mean distance from it of the
@@ -55,6 +56,8 @@ def find_salt(
             genuine |= _is_clipped(exact & (weight > 0), around, chance, origin)
             alike = exact | (~unknown & (distance < 2) & (around > 3))  # thin and noisy
         genuine |= _in_run(exact & ~genuine, alike, hidden & ~exact, chance)
+        if density < _RARE and genuine.any():  # punctuation stands beside its letters
+            genuine |= box_sum(box_sum(box_sum(framed(genuine, _WORD_GAP)), 2), _WORD_GAP - 3)
         found |= exact & ~genuine
     return found
 
@@ -112,6 +115,10 @@ def drawn_areas(values: NDArray[Any], impulses: Mask, noise: ChannelNoise) -> Ma
         if noise.sigma_at(value) < 1.5 * noise.step:
             continue  # so little noise makes such squares by chance
         exact = equal_to(values, value) & ~impulses
+        ends = (end[0] for end in (noise.floor, noise.ceiling) if end)
+        if value in dict(noise.impulse_values) and value not in ends:
+            drawn |= exact  # no noise comes near it, so what is no impulse is drawn
+            continue
         centres = box_sum(box_sum(framed(~(exact | impulses), 2))) == 0
         if centres.any():
             drawn |= exact & box_sum(box_sum(framed(centres, 2)))

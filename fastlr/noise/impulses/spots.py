@@ -8,8 +8,9 @@ import numpy as np
 from fastlr.transforms.neighbourhoods import Floats, Mask, box_sum, framed, median_of_nine
 
 _FOOT, _PEAK = 3.0, 5.0  # the height of a spot's outline, and of a pixel whose shape can be judged
-_FLANK = 0.3  # of its highest neighbour: the shape of a lower pixel depends on the ground
+_FLANK = 0.3  # of a patch's peak: the shape of lower pixels depends on the ground
 _HALO = 0.2  # of an outlier's height: as much as its wings may have
+_WIDEST_STAR = 9  # pixels, that could still pass for a spot
 _LARGEST = 40  # pixels, with the patches that lie close by: a word or a line has more
 # A Gaussian has the same ratio of its neighbours' geometric mean to a pixel everywhere, 0.5 at a
 # width of two pixels. The limit is this many times that for the wings of a single pixel: 0.35.
@@ -23,7 +24,8 @@ def find_spots(pixels: Floats, wings: float, known: Mask | None = None) -> Mask:
     """
     from scipy import ndimage  # slow to import
 
-    height = pixels - _ground(pixels)
+    # A star raises the median under it, which would make its flanks look thin.
+    height = pixels - ndimage.grey_opening(_ground(pixels), _WIDEST_STAR, axes=(-2, -1))
     around = np.maximum(framed(height, 1, "reflect"), 0) + 1  # noise may hide so much of a wing
     across = around[..., 1:-1, :-2] * around[..., 1:-1, 2:]
     down = around[..., :-2, 1:-1] * around[..., 2:, 1:-1]
@@ -31,14 +33,15 @@ def find_spots(pixels: Floats, wings: float, known: Mask | None = None) -> Mask:
         np.minimum(across, down) < np.square(_WIDER_WINGS * wings * height)
     )
 
-    is_thin &= height > _FLANK * ndimage.maximum_filter(height, 3, axes=(-2, -1))
-
     raised = height > _FOOT
     is_wide = raised & (box_sum(framed(raised.view(np.uint8), 1)) > 1)
     touching = np.zeros((3,) * pixels.ndim, bool)
     touching[(1,) * (pixels.ndim - 2)] = True
     patches, count = ndimage.label(is_wide, touching)
-    is_spot = np.bincount(patches[is_thin], minlength=count + 1) >= 2
+    peaks = np.zeros(count + 1, np.float32)
+    np.maximum.at(peaks, patches[is_wide], height[is_wide])
+    numbers, heights = patches[is_thin], height[is_thin]
+    is_spot = np.bincount(numbers[heights > _FLANK * peaks[numbers]], minlength=count + 1) >= 2
     is_spot[0] = False
     clusters, _ = ndimage.label(box_sum(framed(is_wide, 1)), touching)
     is_small = np.bincount(clusters[is_wide], minlength=clusters.max() + 1) <= _LARGEST

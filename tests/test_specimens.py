@@ -1,0 +1,99 @@
+"""The call with no options, on stars, sparse light and other pictures that mislead an estimate."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import fastlr
+from tests.scenes import as_bytes, colour_photo, noisy, photo, rms
+from tests.test_real_data import COLUMNS, ROWS, page
+
+
+def points(rng, count, width, heights):
+    rows, columns = np.exp(
+        -0.5 * ((np.arange(192) - rng.uniform(8, 184, (2, count, 1))) / width) ** 2
+    )
+    return (rows * np.reshape(heights, (-1, 1))).T @ columns
+
+
+@pytest.mark.parametrize("width", [1.0, 1.5, 2.0])
+def test_bright_stars_survive_hot_pixels_elsewhere(width):
+    rng = np.random.default_rng(4)
+    stars = points(rng, 30, width, np.geomspace(40, 4000, 30))
+    hot = (rng.random(stars.shape) < 0.002) * (stars < 1) * rng.uniform(150, 4000, stars.shape)
+    result = fastlr.denoise(rng.poisson(stars + 120) + hot) - 120
+    assert np.abs(result - stars)[stars > 200].max() < 0.06 * stars.max()
+
+
+def test_a_crowded_star_field_is_not_taken_for_noise():
+    rng = np.random.default_rng(5)
+    clean = 80 + points(rng, 2500, 0.9, 120 * (1 + rng.pareto(1.2, 2500).clip(0, 500)))
+    image = noisy(rng.poisson(clean), 3)
+    assert rms(fastlr.denoise(image) - clean) < 1.02 * rms(image - clean)
+
+
+@pytest.mark.parametrize("background", [0.03, 0.2, 0.7])
+def test_a_photomultipliers_zeros_are_neither_pepper_nor_clipping(background):
+    rng = np.random.default_rng(6)
+    light = background + 2 * ndimage.gaussian_filter(
+        1.0 * (np.hypot(ROWS - 70, COLUMNS - 90) < 35), 2
+    )
+    image = as_bytes(rng.gamma(5 * rng.poisson(light), 3))
+    result = fastlr.denoise(image, dtype=float)
+    assert result.mean() == pytest.approx(image.mean(), rel=0.01)
+    assert rms(result - 15 * light) < 0.25 * rms(image - 15 * light)
+
+
+def test_a_colour_mosaic_in_one_plane_keeps_its_pattern():
+    colour = (ROWS % 2 + COLUMNS % 2)[:128, :128, None]
+    clean = np.take_along_axis(colour_photo() * [1.5, 4, 0.8], colour, -1)[..., 0]
+    image = noisy(np.random.default_rng(7).poisson(clean), 3)
+    assert rms(fastlr.denoise(image) - clean) < rms(image - clean)
+
+
+@pytest.mark.parametrize("sigma", [6, 20])
+def test_a_page_whose_paper_is_clipped_is_cleaned(sigma):
+    clean = (page("Dose: 12.5 ml at 08.30, then 7.5 ml at 20.15") - 20) * 255 / 215
+    image = as_bytes(noisy(clean, sigma))
+    assert rms(fastlr.denoise(image) - clean) < 0.9 * rms(image - clean)
+
+
+def test_the_points_of_burnt_in_text_stay():
+    ink = np.zeros(ROWS.shape, bool)
+    ink[:30] = page("0.5 um  1.25 s  3.7 kV  2.0 nA")[:30, :192] < 130
+    image = np.where(ink, 255, as_bytes(noisy(photo() / 2 + 30, 10)))
+    assert (fastlr.denoise(image)[ink] > 200).all()
+
+
+def test_labels_of_small_objects_come_back_exactly():
+    field = ndimage.gaussian_filter(noisy(np.zeros(ROWS.shape), 1), 1.3)
+    labels = ndimage.label(field > 0.2)[0].astype(np.uint16)
+    np.testing.assert_array_equal(fastlr.denoise(labels), labels)
+
+
+def test_a_step_in_a_sigma_map_adds_no_error_on_its_quiet_side():
+    sigmas = np.where(COLUMNS < 96, 2.0, 40.0)
+    error = fastlr.denoise(noisy(photo(), sigmas), sigmas) - photo()
+    assert rms(error[:, 94:96]) < 1.1 * 2
+
+
+def demosaiced(is_toned):
+    """A dim scene through a sensor and bilinear interpolation, with and without its noise."""
+    light = (ndimage.zoom(colour_photo(), (2, 2, 1), order=1) / 255) ** 2.2 * 40 + 4
+    sites = (np.indices((256, 256)) % 2).sum(axis=0)[..., None] == np.arange(3)
+    pair = light, noisy(np.random.default_rng(8).poisson(light), 3)
+    tent = np.outer([1, 2, 1], [1, 2, 1])[..., None] / np.float64(4)
+    colours = (ndimage.convolve(each * sites, tent, mode="mirror") / [1, 2, 1] for each in pair)
+    return [255 * (each.clip(0) / 60) ** (1 / 2.2) if is_toned else each for each in colours]
+
+
+def test_a_tone_curve_does_not_leave_a_noisy_photograph_darker():
+    clean, image = demosaiced(is_toned=True)
+    result = fastlr.denoise(as_bytes(image), channel_axis=-1)
+    assert abs(np.mean(result - clean)) < 0.6 * abs(np.mean(image - clean))
+
+
+def test_linear_colours_keep_their_means():
+    image = demosaiced(is_toned=False)[1]
+    result = fastlr.denoise(image, channel_axis=-1)
+    np.testing.assert_allclose(result.mean(axis=(0, 1)), image.mean(axis=(0, 1)), rtol=0.003)
