@@ -78,13 +78,15 @@ def test_a_step_in_a_sigma_map_adds_no_error_on_its_quiet_side():
 
 
 def demosaiced(is_toned):
-    """A dim scene through a sensor and bilinear interpolation, with and without its noise."""
-    light = (ndimage.zoom(colour_photo(), (2, 2, 1), order=1) / 255) ** 2.2 * 40 + 4
+    """A dim scene through a sensor, demosaicing and a colour matrix, with and without noise."""
+    subject = (colour_photo() + 2 * colour_photo().mean(axis=-1, keepdims=True)) / 3
+    light = (ndimage.zoom(subject, (2, 2, 1), order=1) / 255) ** 2.2 * 60 + 4
     sites = (np.indices((256, 256)) % 2).sum(axis=0)[..., None] == np.arange(3)
     pair = light, noisy(np.random.default_rng(8).poisson(light), 3)
     tent = np.outer([1, 2, 1], [1, 2, 1])[..., None] / np.float64(4)
     colours = (ndimage.convolve(each * sites, tent, mode="mirror") / [1, 2, 1] for each in pair)
-    return [255 * (each.clip(0) / 60) ** (1 / 2.2) if is_toned else each for each in colours]
+    colours = (1.5 * each - 0.5 * each.mean(axis=-1, keepdims=True) for each in colours)
+    return [255 * (each.clip(0) / 80) ** (1 / 2.2) if is_toned else each for each in colours]
 
 
 def test_a_tone_curve_does_not_leave_a_noisy_photograph_darker():

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastlr.noise.estimate.bins import Bins, by_level
-from fastlr.noise.estimate.clipping import with_clipping
+from fastlr.noise.estimate.clipping import with_clipping, within_pile
 from fastlr.noise.estimate.fills import fill_values
 from fastlr.noise.estimate.histogram import survey
 from fastlr.noise.estimate.levels import fit_laws
@@ -100,7 +100,8 @@ def _roughly(surveyed: ChannelNoise, glimpse: Tiles, sample: Tiles, missing: Mas
     if seen := Observation.of(surveyed, sample, missing):
         bins = by_level(seen)
         [law] = fit_laws([seen], [bins])
-        return Finding(with_law(seen, law, (1 - seen.holes) ** -HOLE_EXPONENT), glimpse, seen, bins)
+        noise = with_law(seen, law, (1 - seen.holes) ** -HOLE_EXPONENT)
+        return Finding(within_pile(noise, glimpse), glimpse, seen, bins)
     return Finding(replace(surveyed, sigma=_from_bends(surveyed, sample, missing)), glimpse)
 
 

@@ -12,6 +12,7 @@ _STEPS_OF_NOISE = 1.5  # counts or photons: less noise reaches the end of the ra
 # Of unit Gaussian noise with these shares clipped, the median distance of the rest from the level.
 _SHARES, _MEDIANS = (0.25, 0.5, 0.75, 0.95), (0.99, 0.67, 0.48, 0.32)
 _OVERRULED = 1.6  # times the noise beside a pile, which correlation can lower by a third
+_INK = 3.5  # times that median, which one value in fifty exceeds
 _MOSTLY = 0.4  # of the unclipped pixels; the rim of a burnt-out area holds far fewer
 _FEWEST, _LEAST_SHARE = 8, 0.01  # of the pile's neighbours, that lie within three sigma of it
 # In sigmas, between the median and the ninth decile of those: Gaussian noise has 1.15 or so, and
@@ -19,8 +20,8 @@ _FEWEST, _LEAST_SHARE = 8, 0.01  # of the pile's neighbours, that lie within thr
 _SPREAD, _LEAST_SPREAD = 1.15, 0.6
 
 
-def sigma_beside_pile(noise: ChannelNoise, sample: Tiles) -> float | None:
-    """The noise of a mostly clipped picture, such as white paper, if `noise` far overstates it.
+def within_pile(noise: ChannelNoise, sample: Tiles) -> ChannelNoise:
+    """`noise`, unless a mostly clipped ground, such as white paper, shows far less.
 
     Each pixel's distance from the pile is set against the share of the pile around it.
     """
@@ -31,11 +32,14 @@ def sigma_beside_pile(noise: ChannelNoise, sample: Tiles) -> float | None:
         among_it = others & (shares > _SHARES[0])
         if np.count_nonzero(among_it) > max(_MOSTLY * np.count_nonzero(others), _FEWEST):
             distances = np.abs(scaled(sample.values[among_it], level, noise.span))
-            sigma = noise.span * float(
-                np.median(distances / np.interp(shares[among_it], _SHARES, _MEDIANS))
-            )
-            return sigma if noise.sigma_at(level) > _OVERRULED * sigma else None
-    return None
+            ranked = np.sort(distances / np.interp(shares[among_it], _SHARES, _MEDIANS))
+            count = len(ranked)
+            for _ in range(3):  # leave out the ink
+                count = int(np.searchsorted(ranked, _INK * ranked[count // 2], "right"))
+            sigma = noise.span * float(ranked[count // 2])
+            if noise.sigma_at(level) > _OVERRULED * sigma:
+                return replace(noise, sigma=sigma, curve=(), gain=0.0, field=())
+    return noise
 
 
 def with_clipping(noise: ChannelNoise, sample: Tiles) -> ChannelNoise:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fastlr.noise.estimate.channel import Finding, examine
-from fastlr.noise.estimate.clipping import sigma_beside_pile, with_clipping
+from fastlr.noise.estimate.clipping import with_clipping, within_pile
 from fastlr.noise.estimate.colour import has_palette, principal_components, related_channels
 from fastlr.noise.estimate.measurement import Variation
 from fastlr.noise.estimate.patterns import is_mosaic
@@ -47,8 +47,8 @@ def _estimate(sample: Sample, hints: Hints) -> NoiseModel:
             group, noises = _measured(group, variation, findings, hints)
         groups.append(group)
         glimpses = [finding.glimpse for finding in findings]
-        if variation:
-            group, noises = _within_piles(group, noises, glimpses)
+        if variation and (limited := list(map(within_pile, noises, glimpses))) != noises:
+            group, noises = replace(group, spectra=()), limited
         noises = list(map(with_clipping, noises, glimpses))
         if is_developed(group, noises, glimpses):
             noises = [replace(noise, is_developed=True) for noise in noises]
@@ -101,19 +101,6 @@ def _measured(
         for noise, finding in zip(noises, findings, strict=True)
     ]
     return group if is_white else replace(group, spectra=relative), noises  # type: ignore[arg-type]
-
-
-def _within_piles(
-    group: ChannelGroup, noises: list[ChannelNoise], glimpses: Sequence[Tiles]
-) -> tuple[ChannelGroup, list[ChannelNoise]]:
-    """On a clipped ground only the detail is left to measure, so the ground overrules it."""
-    sigmas = list(map(sigma_beside_pile, noises, glimpses))
-    if not all(sigmas):
-        return group, noises
-    return replace(group, spectra=()), [
-        replace(noise, sigma=sigma or 0.0, curve=(), gain=0.0, field=())
-        for noise, sigma in zip(noises, sigmas, strict=True)
-    ]
 
 
 def _from_map(sample: Sample) -> tuple[list[float], list[Tiles]]:

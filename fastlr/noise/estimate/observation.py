@@ -19,12 +19,13 @@ from fastlr.noise.estimate.patches import (
 )
 from fastlr.noise.estimate.sample import Tiles
 from fastlr.noise.model import ChannelNoise
-from fastlr.transforms.neighbourhoods import Floats, Mask, among, scaled
+from fastlr.transforms.neighbourhoods import Floats, Mask, among, box_sum, equal_to, scaled
 
 FEWEST_PATCHES = 4
 _FINEST = 1e-6  # of the range: what float32 and the cosine transform leave of a flat area
 _FINEST_STEP = 0.05  # of a step between values: less is a patch that rounding made flat
 _DRAWN_SHARE = 1 / 3  # of a patch, in values that are drawn without noise
+_SOLID_SHARE = 0.05  # of a pile, in 3×3 squares: noise gives that where 69% of it is clipped
 _WHITE_SLOPE = 3.0  # low over high frequencies: white noise exceeds it in under 2% of its patches
 _LEAST_OBSERVED = 0.6  # of the usual share: a patch with fewer pixels lies at the edge of a hole
 
@@ -59,7 +60,7 @@ class Observation:
         if min(tiles.values.shape[1:]) < SIDE or tiles.values.size < FEWEST_PATCHES * SIDE * SIDE:
             return None
         scales = pyramid(scaled(tiles.values, noise.centre, noise.span), missing)
-        finest, piled = scales[0], among(tiles.values, noise.exact_values) & ~missing
+        finest, piled = scales[0], among(tiles.values, _drawn_values(noise, tiles)) & ~missing
         energies = band_energies(finest.coefficients) + least_energy(noise)
         observed = [1 - patches.shares(missing) for patches in scales]
         usual = observed[0].sum() / (np.count_nonzero(observed[0]) or 1)
@@ -99,6 +100,17 @@ class Observation:
         masks = (among(self.tiles.values, end) & ~self.missing for end in ends)
         shares = np.stack([self.scales[0].shares(mask) for mask in masks], axis=-1)
         return shares / np.float32(1 - self.holes)
+
+
+def _drawn_values(noise: ChannelNoise, tiles: Tiles) -> list[float]:
+    """The exact values, but for a clip level that only noise reaches: that has few solid areas."""
+    drawn = list(noise.exact_values)
+    for level, _ in filter(None, (noise.floor, noise.ceiling)):
+        pile = equal_to(tiles.values, level)
+        solid = np.count_nonzero(box_sum(pile.view(np.uint8)) == 9)
+        if level in drawn and solid < _SOLID_SHARE * np.count_nonzero(pile):
+            drawn.remove(level)
+    return drawn
 
 
 def least_energy(noise: ChannelNoise) -> float:

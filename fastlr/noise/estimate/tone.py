@@ -55,5 +55,6 @@ def _unexplained_skewness(noise: ChannelNoise, glimpse: Tiles) -> float:
         return 0.0
     skewness = float(np.mean(deviations[is_flat].clip(-_REACH, _REACH) ** 3))
     slopes = (variance(levels + sigmas) - variance(levels - sigmas)) / (2 * sigmas)
+    # Under a tone curve, read noise falls with the light. A sensor's noise never does.
     most = _MOST_OF_A_SENSOR * float(np.mean((slopes / sigmas)[is_flat]))
-    return skewness - float(np.clip(skewness, min(most, 0), max(most, 0)))
+    return skewness - float(np.clip(skewness, 0, max(most, 0)))

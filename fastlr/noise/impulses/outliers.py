@@ -10,7 +10,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from fastlr.kernels.filters.scans import mark_rough
-from fastlr.transforms.neighbourhoods import Floats, Mask, box_sum, framed, median_of_nine
+from fastlr.transforms.neighbourhoods import (
+    Floats,
+    Mask,
+    box_sum,
+    framed,
+    interpolated,
+    median_of_nine,
+)
 
 WINGS = 0.2  # a star two pixels wide has 0.33 or more
 DENSE = 0.01  # from this density on, outliers touch each other by chance
@@ -29,9 +36,10 @@ _CENTRE, _CORNERS, _INNER, _OUTER = 12, [6, 8, 16, 18], _RING == 1, _RING == 2
 _PAIRS = np.array([[11, 7, 6, 8], [13, 17, 18, 16]])  # across, down and both diagonals
 _NEAREST = _PAIRS[:, :2].ravel()
 _TOUCHES = np.maximum(*(abs(a[_INNER, None] - a[_OUTER]) for a in (_ROWS, _COLUMNS))) == 1
-_NEARLY = 0.4  # of a spike's height: it gives its own neighbours a quarter
+_NEARLY = 0.4  # of a spike's height: a stroke of the same ink has half
+_FAR_TALLER = 4.0  # than a dot: no letter is, even with smoothed edges
 _ROUGH = 3.5  # three standard deviations of the roughness of noise
-_CROWD_REACH, _CROWD = 5, 5  # more such pixels within reach than a few outliers make
+_CROWD_REACH, _CROWD = 5, 5  # more such pixels within reach than a star or a few outliers make
 _BATCH = 1 << 15
 
 
@@ -51,6 +59,9 @@ def find_outliers(pixels: Floats, missing: Mask, density: float, wings: float) -
         return _dense(pixels, missing | sources, density)
     found = spikes(pixels, missing, density, wings)
     found[found] = ~are_crowded(pixels, found)
+    if density >= _WIDESPREAD:  # a tall one hides a lower one beside it
+        is_apart = box_sum(framed(found, 1)) == found
+        found |= spikes(interpolated(pixels, found), missing | is_apart, density, wings)
     return found
 
 
@@ -214,12 +225,12 @@ def are_crowded(pixels: Floats, found: Mask) -> Mask:
     """Whether the picture is nearly as sharp close to each `found` pixel, as it is in text."""
     if not found.any():
         return found[found]
-    sizes, side = framed(np.abs(roughness(pixels)), _CROWD_REACH), 2 * _CROWD_REACH + 1
-    windows = sliding_window_view(sizes, (side, side), axis=(-2, -1))[found]
+    heights, side = framed(roughness(pixels), _CROWD_REACH), 2 * _CROWD_REACH + 1
+    windows = sliding_window_view(heights, (side, side), axis=(-2, -1))[found]
+    windows = windows * np.sign(windows[:, _CROWD_REACH, _CROWD_REACH, None, None])
     own = windows[:, _CROWD_REACH, _CROWD_REACH, None, None]
-    return np.asarray(
-        np.count_nonzero(windows > np.maximum(_NEARLY * own, _ROUGH), axis=(1, 2)) > _CROWD
-    )
+    is_alike = (windows > np.maximum(_NEARLY * own, _ROUGH)) & (windows < _FAR_TALLER * own)
+    return np.asarray(np.count_nonzero(is_alike, axis=(1, 2)) > _CROWD)
 
 
 def is_smooth(pixels: Floats, missing: Mask) -> bool:
