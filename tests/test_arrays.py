@@ -61,8 +61,9 @@ def test_sigma_in_the_wrong_units_is_named():
     clean = scene() / 255
     image = noisy(clean, 25 / 255)
     assert rms(fastlr.denoise(image, 25 / 255) - clean) < rms(image - clean) / 2
-    with pytest.warns(UserWarning, match="own units"):
+    with pytest.warns(UserWarning, match="own units") as caught:
         fastlr.denoise(image, 25)
+    assert caught[0].filename == __file__
 
 
 @pytest.mark.parametrize(
@@ -96,7 +97,7 @@ def test_tiny_images_work(shape, sigma):
     image = noisy(np.full(shape, 100.0), 10)
     result = fastlr.denoise(image, sigma)
     assert result.shape == shape
-    assert rms(result - 100) <= rms(image - 100) * (0.9 if min(shape) >= 5 else 1.01)
+    assert rms(result - 100) <= rms(image - 100) * (0.8 if image.size >= 25 else 1.01)
 
 
 def test_non_finite_pixels_stay_and_do_not_spread():
@@ -258,7 +259,8 @@ def odd_case(seed):
         noisy(np.cumsum(rng.standard_normal(shape), axis=-1), 0.1, seed).clip(-1, 1),
         np.broadcast_to(np.arange(shape[-1]), shape),
         rng.standard_normal(shape[1:]).cumsum(axis=0) * np.ones((shape[0], 1, 1)),
-    ][seed % 7]
+        noisy(np.zeros(shape[1:]), 1, seed, blur=1.0) * np.ones((shape[0], 1, 1)),
+    ][seed % 8]
     dtype = np.dtype(rng.choice(["u1", "i2", "i8", "f2", "f4", "f8"]))
     with np.errstate(all="ignore"):
         if dtype.kind == "f":

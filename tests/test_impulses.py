@@ -14,7 +14,16 @@ from tests.scenes import as_bytes, decibels, noisy, photo, rms, salted, scene
 @pytest.mark.parametrize("sigma", [0, 10])
 def test_salt_and_pepper_is_found_exactly(density, sigma):
     image, truth = salted(noisy(scene(128, 128), sigma), density)
-    assert np.count_nonzero(fastlr.find_impulses(image) != truth) <= 1 + 0.002 * truth.sum()
+    assert np.count_nonzero(fastlr.find_impulses(image) != truth) <= 0.002 * truth.sum()
+
+
+@pytest.mark.parametrize("density", [0.2, 0.5, 0.7])
+@pytest.mark.parametrize("white", [0, 255], ids=["pepper", "both"])
+def test_pepper_below_all_other_values_is_not_taken_for_darkness(density, white):
+    image, truth = salted(
+        noisy(photo() * 0.8 + 50, 10), density * (1 if white else 0.7), white=white
+    )
+    assert fastlr.find_impulses(image)[truth].mean() > 0.99
 
 
 @pytest.mark.parametrize("white", [4095, 16383])
@@ -91,7 +100,7 @@ def star_field(width, height):
     return height * 0.5 ** ((2 * distance / width) ** 2), distance < 2 * width
 
 
-@pytest.mark.parametrize(("width", "height"), [(2, 15), (2, 1000), (3, 12), (1.3, 100)])
+@pytest.mark.parametrize(("width", "height"), [(2, 15), (2, 1000), (3, 8), (1.3, 100)])
 @pytest.mark.parametrize("hot_share", [0, 0.002])
 def test_stars_keep_their_flux_and_hot_pixels_go(width, height, hot_share):
     stars, aperture = star_field(width, height)

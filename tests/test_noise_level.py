@@ -67,7 +67,7 @@ def drawing():
     "clean", [drawing(), scene(), as_bytes(scene()), data.shepp_logan_phantom()]
 )
 def test_drawings_come_back_unchanged(clean):
-    assert np.abs(fastlr.denoise(clean) - clean.astype(float)).max() <= 0.006 * np.ptp(clean)
+    assert np.abs(fastlr.denoise(clean) - clean.astype(float)).max() <= 0.005 * np.ptp(clean)
 
 
 def test_clean_photographs_come_back_practically_unchanged():

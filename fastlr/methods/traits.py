@@ -34,6 +34,7 @@ _LEAST_WHOLE = 0.1  # the share of the patches that must have no hole
 _QUARTILE, _SPREAD = 0.74, 0.06
 _MOST_EXCESS = 0.6  # in the log variance: 35% in sigma
 _USUAL_EXCESS = 0.25  # what the texture of a photograph adds to exactly known noise
+_DOUBTED = 0.5  # the share of any further excess that is taken for texture
 # A trait starts at about the tenth percentile of simulated photographs: in the signal's middle
 # band over its low one, in its high band over its middle one, and in its spread.
 _SOFT_BELOW, _BANDED_BELOW, _EVEN_BELOW = 0.085, 0.12, 0.15
@@ -79,7 +80,16 @@ def traits_of(scene: Scene, finer: Floats | None = None) -> Floats:
     traits = traits.clip(0, 1)
     excess = np.log(quartile / _QUARTILE + 1e-9) / _MOST_EXCESS
     traits[:, EXCESS] = excess.clip(0, 1) * (1 - traits[:, CORRELATED])
+    if finer is not None:  # after binning, a smooth signal looks like more noise
+        traits[:, EXCESS] = finer[:, EXCESS]
     return traits
+
+
+def believed(traits: Floats) -> Floats:
+    """The traits to denoise by. White texture looks like excess noise, and is rare in training."""
+    result = traits.copy()
+    result[:, EXCESS] -= _DOUBTED * np.maximum(traits[:, EXCESS] - _USUAL_EXCESS, 0)
+    return result
 
 
 def _whole_patches(scene: Scene) -> Floats | None:

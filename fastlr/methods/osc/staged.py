@@ -11,7 +11,7 @@ from fastlr.methods.frames import by_frame, first_guess, in_one_plane
 from fastlr.methods.method import Algorithm
 from fastlr.methods.osc.model import OscConfig, OscStage
 from fastlr.methods.scene import Run, Scene
-from fastlr.methods.traits import coefficient_deviations
+from fastlr.methods.traits import believed, coefficient_deviations
 
 
 def restore(scene: Scene, preset: str, config: OscConfig, run: Run) -> Floats:
@@ -20,8 +20,9 @@ def restore(scene: Scene, preset: str, config: OscConfig, run: Run) -> Floats:
         return scene.planes.copy()
     stages = config.stages(preset, len(scene.planes))
     restoration = Restoration(scene, run.threads)
+    traits = None if scene.traits is None else believed(scene.traits)
     for stage in stages:
-        restoration.apply(stage.adjusted(scene.traits), run.part(1 / len(stages)))
+        restoration.apply(stage.adjusted(traits), run.part(1 / len(stages)))
 
     estimate = by_frame(restoration.estimate(), restoration.frames)
     removed = scene.planes - estimate

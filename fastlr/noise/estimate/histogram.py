@@ -12,7 +12,7 @@ from fastlr.transforms.neighbourhoods import Floats, Mask, among, box_sum, equal
 
 _TOWERING = 50  # times the values next to it: no comb of a stretched histogram is so steep
 _MOST_PILES = 8
-_ONE_SIDED = 4  # times the pile at the other end, which salt and pepper nearly equal
+_ONE_SIDED = 4  # times any other pile: salt and pepper are nearly equal
 _LEAST_ALONE = 1 / 3  # of the density: edges and chance never lower it so far
 _NEARBY = 9  # pixels along the side of the square around a suspect
 
@@ -26,7 +26,8 @@ def survey(tiles: NDArray[Any], void: Mask, impulses: bool | None) -> ChannelNoi
     noise = _with_range(ChannelNoise(0.0, step=_step(values)), values, counts)
     is_ordinary = np.zeros(len(values), bool)
     for end in (0, -1):
-        if is_pile[end] and counts[end] > _ONE_SIDED * counts[-1 - end] and impulses is not True:
+        rival = np.delete(counts * is_pile, end).max()
+        if is_pile[end] and counts[end] > _ONE_SIDED * rival and impulses is not True:
             distance = np.abs(scaled(tiles, float(values[end]), noise.span))
             is_end = equal_to(tiles, float(values[end])) & ~void
             is_ordinary[end] = is_unlit(distance, is_end, void, noise.step / noise.span)

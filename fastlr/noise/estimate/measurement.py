@@ -56,7 +56,9 @@ class Variation:
         middle = len(self.seen) // 2  # green, in a photograph
         seen, (rows, columns) = self.seen[middle], self.places(self.seen[0].scales[0])
         expected = np.log(self.laws[middle].observed(seen.scales[0].level))
-        bins = by_place(seen, rows, columns, expected - expected.mean())
+        known = np.zeros_like(expected, np.float32) + self._log_field(seen.scales[0])
+        bins = by_place(seen, rows, columns, expected - expected.mean() + known)
+        bins = bins and bins._replace(known=bins.mean(known))
         return replace(self, field=bins and fit_field(bins, rows, columns))
 
     def places(self, patches: Patches) -> tuple[Floats, Floats]:

@@ -38,6 +38,7 @@ _NEAREST = _PAIRS[:, :2].ravel()
 _TOUCHES = np.maximum(*(abs(a[_INNER, None] - a[_OUTER]) for a in (_ROWS, _COLUMNS))) == 1
 _NEARLY = 0.4  # of a spike's height: a stroke of the same ink has half
 _FAR_TALLER = 4.0  # than a dot: no letter is, even with smoothed edges
+_FLANK = 1.5  # times a pixel: so tall a neighbour is judged first
 _ROUGH = 3.5  # three standard deviations of the roughness of noise
 _CROWD_REACH, _CROWD = 5, 5  # more such pixels within reach than a star or a few outliers make
 _BATCH = 1 << 15
@@ -59,7 +60,7 @@ def find_outliers(pixels: Floats, missing: Mask, density: float, wings: float) -
         return _dense(pixels, missing | sources, density)
     found = spikes(pixels, missing, density, wings)
     found[found] = ~are_crowded(pixels, found)
-    if density >= _WIDESPREAD:  # a tall one hides a lower one beside it
+    if found.any():  # a tall one hides a lower one beside it
         is_apart = box_sum(framed(found, 1)) == found
         found |= spikes(interpolated(pixels, found), missing | is_apart, density, wings)
     return found
@@ -214,11 +215,12 @@ def _is_sharp(peaks: _Peaks, threshold: float, wings: float, doubt: float) -> Ma
 
 
 def _is_isolated(peaks: _Peaks) -> Mask:
-    """Whether a peak is one of at most three pixels, and so no part of a line or an edge."""
+    """Whether a peak is one of at most three pixels, and so no part of a line, edge or star."""
     high = peaks.windows > 0.4 * peaks.windows[:, _CENTRE, None]
     inner = high[:, _INNER]
     goes_on = ((inner @ _TOUCHES) & high[:, _OUTER]).any(axis=1)
-    return (inner.sum(axis=1) <= 2) & ~goes_on
+    is_flank = peaks.windows[:, _NEAREST].max(axis=1) > _FLANK * peaks.windows[:, _CENTRE]
+    return (inner.sum(axis=1) <= 2) & ~goes_on & ~is_flank
 
 
 def are_crowded(pixels: Floats, found: Mask) -> Mask:
