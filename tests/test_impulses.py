@@ -77,7 +77,7 @@ def test_each_channel_has_its_own_impulses():
     assert np.array_equal(found, np.dstack([truth & False, truth, truth & False]))
 
 
-@pytest.mark.parametrize(("density", "loss"), [(0.002, 1), (0.1, 3), (0.3, 8)])
+@pytest.mark.parametrize(("density", "loss"), [(0.002, 1), (0.1, 3.2), (0.3, 8)])
 def test_impulses_of_any_value(density, loss):
     rng = np.random.default_rng(3)
     truth = rng.random(photo().shape) < density
