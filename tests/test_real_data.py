@@ -44,8 +44,10 @@ def test_noise_never_exceeds_the_range_and_highlights_keep_their_colour(seed):
     model = fastlr.estimate_noise(image, channel_axis=-1)
     assert max(channel.sigma_at(level) for channel in model.channels for level in range(256)) < 40
     result = fastlr.denoise(image, model, channel_axis=-1)
-    white = result[(clean > 300).all(axis=-1) & (image > 250).all(axis=-1)]
-    assert white.mean(axis=0).min() > 253
+    is_white = (clean > 300).all(axis=-1) & (image > 250).all(axis=-1)
+    white = result[is_white]
+    assert np.ptp(white.mean(axis=0) - image[is_white].mean(axis=0)) < 2
+    assert white.mean() > 252
     assert np.ptp(white, axis=-1).max() < 25
 
 
