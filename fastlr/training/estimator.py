@@ -23,7 +23,7 @@ from fastlr.transforms.neighbourhoods import scaled
 Example = tuple[Floats, Floats]  # rows of features, and of targets
 
 _UNEVEN_SHARE = 0.3  # of the shots, whose noise is made to vary by place
-SHOTS = {"bins": 9000, "spectrum": 30_000}
+SHOTS = {"bins": 9000, "spectrum": 48_000}
 _SIDES = {32: 2, 48: 3, 64: 10, 96: 20, 128: 30, 176: 20, 256: 15}
 _HOLED_SHARE = 0.1
 _FLATTER_SHARE = 0.7  # of the patches, in which noise counts: JPEG also adds error to texture
@@ -44,7 +44,7 @@ def fit_estimator(folder: Path, effort: float = 1.0) -> None:
         for name, examples, widths, loss in fits:
             shots = max(round(SHOTS[name] * effort), 10)
             features, targets = simulated(examples, range(shots))
-            fitted = fit_network(features, targets, widths, loss, max(round(30_000 * effort), 10))
+            fitted = fit_network(features, targets, widths, loss, max(round(36_000 * effort), 10))
             fitted.save(folder / f"noise-{name}.npz")
             network.network.cache_clear()
     finally:

@@ -26,7 +26,7 @@ def related_channels(pixels: Floats) -> list[tuple[int, ...]]:
     linked = _detail_correlation(pixels) > _RELATED
     if count == _COLOURS and min(pixels.shape[-2:]) >= 4 * _SMALLEST_SIDE:
         # Strong, correlated noise hides fine detail. All colours of a photograph share the rest.
-        linked |= _detail_correlation(_cells(_cells(pixels)) / 4).min() > _RELATED
+        linked |= _detail_correlation(_cells(_cells(pixels / np.float32(4)))).min() > _RELATED
     # Demosaicing also ties channels together, down to the grain of their noise.
     grain = _covariance(np.diff(np.diff(pixels, axis=-1), axis=-2).clip(-4, 4))
     linked |= grain > _SHARED_GRAIN * np.sqrt(np.outer(grain.diagonal(), grain.diagonal()))

@@ -58,7 +58,9 @@ def is_painted(tiles: Tiles, exact_values: tuple[float, ...]) -> bool:
         is_constant &= (
             values[:, row:, column:][:, : centres.shape[1], : centres.shape[2]] == centres
         )
-    return bool(np.count_nonzero(is_constant) > _PAINTED * max(np.count_nonzero(judged), _FEWEST))
+    return bool(
+        np.count_nonzero(is_constant) > _PAINTED * max(int(np.count_nonzero(judged)), _FEWEST)
+    )
 
 
 def is_mosaic(tiles: Tiles) -> bool:
