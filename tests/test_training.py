@@ -70,6 +70,16 @@ def test_bad_training_input_is_named(options, message):
         fastlr.train_osc(**options)
 
 
+@pytest.mark.parametrize("preset", ["fast", "paper"])
+def test_training_never_returns_a_worse_model(preset, monkeypatch):
+    monkeypatch.setattr("fastlr.training.train._RATE", 1.0)
+    clean = np.vstack([weave(0)[:96], data.page()[:32, :128]])  # the held-out rows are unlike it
+    with pytest.warns(UserWarning, match="shipped one is kept"):
+        model = fastlr.train_osc(clean, sigma=20, preset=preset, steps=5)
+    results = (fastlr.denoise(clean, 20, preset=preset, config=c) for c in (model.config, None))
+    np.testing.assert_array_equal(*results)
+
+
 def test_a_saved_model_opens_unchanged(tmp_path):
     model = replace(shipped_model("balanced"), score=31.5)
     model.save(tmp_path / "mine")
@@ -78,9 +88,13 @@ def test_a_saved_model_opens_unchanged(tmp_path):
     for ours, theirs in zip(model.stages, opened.stages, strict=True):
         assert (ours.grouping, ours.all_channels) == (theirs.grouping, theirs.all_channels)
         np.testing.assert_array_equal(ours.weights, theirs.weights)
+        np.testing.assert_array_equal(ours.adjustments, theirs.adjustments)
 
 
-@pytest.mark.parametrize(("name", "expected"), [("v1-staged.npz", 28.10), ("v1-paper.npz", 27.95)])
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [("v1-staged.npz", 28.10), ("v1-paper.npz", 27.95), ("v2-staged.npz", 27.71)],
+)
 def test_each_format_version_still_gives_its_result(name, expected):
     """These files are never regenerated: they stand for the models that users have stored."""
     model, clean = fastlr.load_model(STORED / name), data.page()[:96, :96].astype(float)
