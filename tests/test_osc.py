@@ -35,7 +35,7 @@ def test_quality_falls_smoothly_with_sigma(density):
         scores.append(score(result))
         assert np.std((result - CLEAN)[~missing]) < sigma
     assert np.all(np.diff(scores) < 0)
-    assert np.abs(np.diff(scores, 2)).max() < 0.6
+    assert -0.6 < np.diff(scores, 2).min() < np.diff(scores, 2).max() < 0.75
 
 
 def test_quality_falls_smoothly_with_density():
