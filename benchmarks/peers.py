@@ -1,6 +1,5 @@
 """Other denoisers, from their own packages and at their best settings. Each takes 0..255 data."""
 
-import io
 import itertools
 from collections.abc import Callable
 from typing import Any
@@ -87,26 +86,31 @@ def skimage_nl_means(noisy: Picture, sigma: float) -> Picture:
 def network_of(name: str, threads: int) -> Callable[[Picture, float], object]:
     """FFDNet's or DnCNN's architecture under ONNX Runtime. Its random weights serve for timing."""
     import onnxruntime
-    import torch
-    from torch import nn
+    from onnx import TensorProto, helper, numpy_helper
 
     depth, inputs, outputs = {"FFDNet": (15, 5, 4), "DnCNN": (17, 1, 1)}[name]
-    layers: list[nn.Module] = []
-    for before, after in itertools.pairwise([inputs, *[64] * (depth - 1), outputs]):
-        layers += [nn.Conv2d(before, after, 3, padding=1), nn.ReLU()]
-    file, options = io.BytesIO(), onnxruntime.SessionOptions()
-    torch.onnx.export(
-        nn.Sequential(*layers[:-1]), torch.zeros(1, inputs, 8, 8), file,
-        input_names=["x"], dynamic_axes={"x": [2, 3]}, dynamo=False,
-    )  # fmt: skip
+    rng, nodes, weights = np.random.default_rng(0), [], []
+    for i, (before, after) in enumerate(itertools.pairwise([inputs, *[64] * (depth - 1), outputs])):
+        kernel = rng.normal(0, (2 / 9 / before) ** 0.5, (after, before, 3, 3)).astype(np.float32)
+        for letter, values in (("w", kernel), ("b", np.zeros(after, np.float32))):
+            weights.append(numpy_helper.from_array(values, f"{letter}{i}"))
+        nodes.append(helper.make_node("Conv", [f"x{i}", f"w{i}", f"b{i}"], [f"y{i}"], pads=[1] * 4))
+        nodes.append(helper.make_node("Relu", [f"y{i}"], [f"x{i + 1}"]))
+    first, last = (
+        helper.make_tensor_value_info(end, TensorProto.FLOAT, [1, planes, None, None])
+        for end, planes in (("x0", inputs), (f"y{depth - 1}", outputs))
+    )
+    graph = helper.make_graph(nodes[:-1], name, [first], [last], weights)
+    model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 17)])
+    options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    session = onnxruntime.InferenceSession(file.getvalue(), options)
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
 
     def denoise(noisy: Picture, sigma: float) -> object:
         planes = noisy[None] / 255
         if name == "FFDNet":  # works at half the resolution, with a plane that holds sigma
             quarters = [planes[0, y::2, x::2] for y, x in np.ndindex(2, 2)]
             planes = np.stack([*quarters, np.full_like(quarters[0], sigma / 255)])
-        return session.run(None, {"x": planes[None].astype(np.float32)})
+        return session.run(None, {"x0": planes[None].astype(np.float32)})
 
     return denoise

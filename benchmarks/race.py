@@ -43,7 +43,7 @@ def entrants(threads: int) -> Iterator[tuple[str, int, Callable[..., Any]]]:
         try:
             yield name, threads, peers.network_of(name, threads)
         except ImportError:
-            print(f"{name} needs torch, onnx and onnxruntime")
+            print(f"{name} needs onnx and onnxruntime")
 
 
 def race(data: Path, threads: int) -> Iterator[Result]:

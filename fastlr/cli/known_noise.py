@@ -15,6 +15,7 @@ from fastlr.cli.sources import Sources, naming
 from fastlr.common.errors import ParameterError
 from fastlr.io.picture import Array, Picture, describe_shape
 from fastlr.methods.scene import Run
+from fastlr.noise.file import is_stated
 from fastlr.noise.hints import Hints
 from fastlr.noise.model import NoiseModel
 from fastlr.pipeline.streaming import Findings, Stream
@@ -84,7 +85,7 @@ def read_noise(path: Path) -> list[NoiseModel]:
         models = [NoiseModel.from_dict(model) for model in record["noise"]]
         summary = describe_noise(models)[1]
         for name in ("sigma", "impulse_density"):
-            if name in record and not np.allclose(record[name], summary[name], atol=0):
+            if name in record and not is_stated(record[name], summary[name]):
                 raise ValueError(
                     f"its {name} is not that of its models: change it by --strength or --sigma"
                 )

@@ -79,6 +79,8 @@ _GROUP = {
 def upgraded(data: dict[str, Any]) -> dict[str, Any]:
     """`data` of any version that was ever written, in the form of the current one."""
     version = data["version"] if data["format"] == FORMAT else data["format"]
+    if data["format"] == FORMAT and not isinstance(version, int):
+        raise ValueError(f"the version must be a whole number, got {version!r}")
     if version not in range(1, VERSION + 1):
         raise ValueError(f"noise model format {version!r} needs a newer fastlr")
     if version == VERSION:
@@ -91,6 +93,12 @@ def upgraded(data: dict[str, Any]) -> dict[str, Any]:
                 for parts in group["spectra"]
             ]
     return data | {"groups": groups, "frames": [], "frame_shape": []}
+
+
+def is_stated(stated: Any, actual: Any) -> bool:
+    """Whether a file's summary has these figures. One that is no number is an error."""
+    figures = [_ANY(value) for value in np.ravel(np.array(stated, object))]
+    return len(figures) == np.size(actual) and np.allclose(figures, np.ravel(actual), atol=0)
 
 
 def channel_fields(data: dict[str, Any]) -> dict[str, Any]:

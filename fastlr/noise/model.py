@@ -257,7 +257,7 @@ class NoiseModel:
         try:
             model = _model(file.upgraded(data))
             for name in _SUMMARY:
-                if not np.allclose(data[name], getattr(model, name), atol=0):
+                if not file.is_stated(data[name], getattr(model, name)):
                     raise ValueError(f"the model's {name} is not that of its channels: edit both")
         except (KeyError, TypeError, AttributeError) as error:
             raise ValueError(f"this is not what NoiseModel.to_dict wrote: {error!r}") from error
