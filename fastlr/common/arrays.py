@@ -10,6 +10,8 @@ from fastlr.common.errors import ParameterError, ParameterTypeError
 
 _NARROWEST_STACK = 16  # a shorter last axis is more likely to hold channels than columns
 
+_UNTHREADED = 1 << 17  # multiplications: half of what OpenBLAS gives to one thread
+
 
 def real_array(values: ArrayLike, name: str = "image") -> NDArray[Any]:
     """`values` as an array of integers or floats, without a copy."""
@@ -102,3 +104,17 @@ def saturated(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
         values = values.astype(np.float64, copy=False)
     highest = limits.max if dtype.itemsize < 8 else np.nextafter(float(limits.max), 0)
     return np.rint(np.clip(values, limits.min, highest)).astype(dtype)
+
+
+def product(rows: NDArray[Any], matrix: NDArray[Any]) -> NDArray[Any]:
+    """``rows @ matrix``, in pieces too small to wake BLAS's threads.
+
+    Those spin for a tenth of a second afterwards, on the cores that the kernels need.
+    """
+    flat, batch = rows.reshape(-1, len(matrix)), max(_UNTHREADED // matrix.size, 2)
+    whole = len(flat) // batch * batch
+    result = np.empty((len(flat), matrix.shape[1]), np.result_type(rows, matrix))
+    pieces = result[:whole].reshape(-1, batch, matrix.shape[1])
+    np.matmul(flat[:whole].reshape(-1, batch, len(matrix)), matrix, out=pieces)
+    np.einsum("ij,jk->ik", flat[whole:], matrix, out=result[whole:])
+    return result.reshape(*rows.shape[:-1], matrix.shape[1])

@@ -9,6 +9,7 @@ import math
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from fastlr.common.arrays import product
 from fastlr.kernels.linalg.cosine import cosine_matrix
 from fastlr.kernels.simd.vector import Floats
 from fastlr.methods.scene import Scene
@@ -68,7 +69,7 @@ def traits_of(scene: Scene, finer: Floats | None = None) -> Floats:
         traits[:, EXCESS] = _USUAL_EXCESS
         return traits
 
-    energies = np.square(pixels @ _TRANSFORM) / variances[:, None] @ _BANDS
+    energies = product(np.square(product(pixels, _TRANSFORM)) / variances[:, None], _BANDS)
     means = energies.mean(axis=1)
     low, middle, high = np.maximum(means[:, :3] - means[:, 3:], 0).T
     spread = np.log(means[:, 0] + 1) - np.log(energies[..., 0] + 1).mean(axis=1) - _SPREAD

@@ -25,7 +25,7 @@ _NEAR, _WIDE, _WIDER, _WIDEST = (16, 16), (24, 32), (32, 32), (40, 48)
 
 # Stages that treat only the first component keep colour at about twice the time of grey.
 RECIPES = {
-    "fast": (Recipe(8, 16, 7, _NEAR),),
+    "fast": (Recipe(8, 16, 6, _NEAR),),
     "balanced": (
         Recipe(8, 16, 8, _NEAR),
         Recipe(8, 32, 8, _WIDER, all_channels=False),

@@ -9,6 +9,7 @@ from fastlr.transforms.neighbourhoods import threshold_pattern
 from fastlr.transforms.stabiliser import Stabiliser
 
 _DITHERED_BELOW = 2.0  # counts of noise; with more, what is left of it dithers the result
+_DIM = 4.0  # counts of light, of which rounding could lose an eighth
 
 
 def dithered(levels: NDArray[Any], stabiliser: Stabiliser, corner: tuple[int, int]) -> NDArray[Any]:
@@ -22,4 +23,5 @@ def dithered(levels: NDArray[Any], stabiliser: Stabiliser, corner: tuple[int, in
     if max(sigmas) < _DITHERED_BELOW and not noise.gain:
         return rounded
     variance = stabiliser.variance((levels - noise.centre) / unit)
-    return np.where(variance < (_DITHERED_BELOW / unit) ** 2, rounded, levels)
+    dim = _DIM * abs(noise.gain) / unit / unit  # photon noise at so many counts above darkness
+    return np.where(variance < max((_DITHERED_BELOW / unit) ** 2, dim), rounded, levels)

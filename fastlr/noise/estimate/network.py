@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastlr.common.arrays import product
 from fastlr.transforms.neighbourhoods import Floats
 
 FOLDER = Path(__file__).parents[2] / "models"
@@ -20,7 +21,7 @@ class Network(NamedTuple):
     def __call__(self, features: Floats) -> Floats:
         values = np.clip(features, *self.limits)
         for number, layer in enumerate(self.layers):
-            values = (np.maximum(values, 0) if number else values) @ layer[:-1] + layer[-1]
+            values = product(np.maximum(values, 0) if number else values, layer[:-1]) + layer[-1]
         return values
 
     def save(self, path: Path) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from fastlr.common.arrays import product
 from fastlr.kernels.linalg.cosine import cosine_matrix
 from fastlr.transforms.neighbourhoods import Floats, Mask, box_sum, interpolated
 
@@ -64,7 +65,7 @@ class Patches:
         """Transform tiles whose pixels are `cell` wide."""
         stride = next((s for s in _STRIDES if tiles.size >= _WANTED[cell] * s * s), 2)
         windows = _windows(tiles, stride)
-        coefficients = (windows.reshape(-1, SIDE * SIDE) @ _TRANSFORM).reshape(windows.shape)
+        coefficients = product(windows, _TRANSFORM)
         return cls(coefficients, coefficients[..., 0] / (SIDE * cell), tiles, cell, stride)
 
     @functools.cached_property
@@ -128,7 +129,7 @@ def around(values: Floats, gap: int) -> Floats:
 
 
 def _by_band(values: Floats) -> Floats:
-    return (values.reshape(-1, SIDE * SIDE) @ BANDS).reshape(*values.shape[:-1], -1)
+    return product(values, BANDS)
 
 
 def _windows(tiles: NDArray[Any], stride: int) -> NDArray[Any]:
