@@ -98,7 +98,8 @@ class Scales(NamedTuple):
     ) -> Floats:
         scene, unit = at_scale(binned, self.group, cell, finer)
         conditions = _conditions(scene)
-        is_needed = conditions[:, 0].max() >= _LEAST_TRAIT
+        # The colour of nearly every picture is faint, which alone is worth under 0.1 dB.
+        is_needed = max(conditions[0, 0], conditions[:, 1 + CORRELATED].max()) >= _LEAST_TRAIT
         is_halved = is_needed and cell < COARSEST and min(scene.planes.shape[2:]) >= _SMALLEST_SIDE
         estimate = self.method.restore(scene, run.part(1 - _COARSE_WORK * is_halved))
         if not is_needed:
