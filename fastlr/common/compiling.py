@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-_ANNOUNCEMENT = "First run: compiling for this processor, which takes about 20 seconds."
+_ANNOUNCEMENT = "First run: compiling for this processor, which takes 10 to 20 seconds."
 
 
 @contextlib.contextmanager

@@ -132,7 +132,7 @@ class DenoiseWidget(Controls):
             return
         self._view = view
         if view:
-            self.status.setText("Previewing. The very first run compiles for about 20 seconds.")
+            self.status.setText("Previewing. The very first run compiles for 10 to 20 seconds.")
             self._job = Job(partial(view.source.preview, view.box, view.settings), self._is_gone)
             self._finish = partial(self._show_preview, view)
 

@@ -1,9 +1,11 @@
 """The covariance that a noise model's spectrum stands for."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastlr.noise.model import Spectrum
-from fastlr.transforms.neighbourhoods import Doubles
+
+Doubles = NDArray[np.float64]
 
 LAGS = np.arange(-7, 8)  # that a patch of eight pixels spans
 
