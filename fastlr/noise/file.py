@@ -79,7 +79,7 @@ _GROUP = {
 def upgraded(data: dict[str, Any]) -> dict[str, Any]:
     """`data` of any version that was ever written, in the form of the current one."""
     version = data["version"] if data["format"] == FORMAT else data["format"]
-    if data["format"] == FORMAT and not isinstance(version, int):
+    if data["format"] == FORMAT and isinstance(version, str):
         raise ValueError(f"the version must be a whole number, got {version!r}")
     if version not in range(1, VERSION + 1):
         raise ValueError(f"noise model format {version!r} needs a newer fastlr")

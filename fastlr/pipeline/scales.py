@@ -25,7 +25,8 @@ COARSEST = 4  # the side of the pixels that are binned; coarser ones would outre
 _SMALLEST_SIDE = 32  # that is worth halving
 _LEAST_TRAIT = 0.1  # below it, the fitted shares gain under 0.02 dB
 _COARSE_WORK = 0.25
-_MIMICRY, _HARMLESS = 4.0, 0.3  # fitted to synthetic noise of known spectrum
+# Noise of known spectrum wants none, and camera pairs gain from up to 4 unless they are texture.
+_MIMICRY, _HARMLESS = 0.75, 0.3
 # Local energies, in the noise's variance, at which a gate is half open. The fit sets the shares of
 # a plane with and without its gate, so these need only be of the right order.
 _LEFTOVER, _DISAGREEMENT = 0.02, 0.05
