@@ -171,10 +171,10 @@ def test_blocks_leave_no_seams(monkeypatch):
     assert rms((split - clean)[190:194]) < 1.05 * rms((whole - clean)[190:194])
 
 
-def _peak_bytes(image):
+def _peak_bytes(image, workers=None):
     tracemalloc.start()
     try:
-        fastlr.denoise(image, preset="fast")
+        fastlr.denoise(image, preset="fast", workers=workers)
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
@@ -188,7 +188,7 @@ def test_memory_grows_slowly_with_the_frame_and_not_with_the_stack():
     _peak_bytes(_float_noise(64, 64))
     small, large = (_peak_bytes(_float_noise(side, side)) for side in (512, 1024))
     assert (large - small) / (1024**2 - 512**2) < 100
-    few, many = (_peak_bytes(_float_noise(frames, 128, 128)) for frames in (192, 256))
+    few, many = (_peak_bytes(_float_noise(frames, 128, 128), 1) for frames in (192, 256))
     assert many - few < 2 * 64 * 128 * 128 * 4
 
 

@@ -48,7 +48,7 @@ def test_noise_never_exceeds_the_range_and_highlights_keep_their_colour(seed):
     white = result[is_white]
     assert np.ptp(white.mean(axis=0) - image[is_white].mean(axis=0)) < 2
     assert white.mean() > 252
-    assert np.ptp(white, axis=-1).max() < 25
+    assert np.quantile(np.ptp(white, axis=-1), 0.99) < 15
 
 
 @pytest.mark.parametrize("fill", [-9999, 1e9, np.finfo("f4").min])
