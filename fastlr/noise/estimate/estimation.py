@@ -9,6 +9,7 @@ from fastlr.noise.estimate.channel import Finding, examine
 from fastlr.noise.estimate.clipping import with_clipping, within_pile
 from fastlr.noise.estimate.colour import has_palette, principal_components, related_channels
 from fastlr.noise.estimate.measurement import Variation
+from fastlr.noise.estimate.outliers import with_own_dots
 from fastlr.noise.estimate.patterns import is_mosaic
 from fastlr.noise.estimate.sample import Sample, Tiles
 from fastlr.noise.estimate.spectrum import spectra_of
@@ -49,6 +50,8 @@ def _estimate(sample: Sample, hints: Hints) -> NoiseModel:
         glimpses = [finding.glimpse for finding in findings]
         if variation and (limited := list(map(within_pile, noises, glimpses))) != noises:
             group, noises = replace(group, spectra=()), limited
+        if variation and not hints.impulses:
+            noises = list(map(with_own_dots, noises, glimpses))
         noises = list(map(with_clipping, noises, glimpses))
         if is_developed(group, noises, glimpses):
             noises = [replace(noise, is_developed=True) for noise in noises]

@@ -76,6 +76,18 @@ def with_outliers(
     return noise, found
 
 
+def with_own_dots(noise: ChannelNoise, sample: Tiles) -> ChannelNoise:
+    """Look for punctuation again: the measured noise may show dots that a rougher one hid."""
+    if noise.outlier_density or noise.outlier_height or not (noise.outlier_wings and noise.sigma):
+        return noise
+    stabiliser, missing = (
+        Stabiliser(noise),
+        sample.void | among(sample.values, dict(noise.impulse_values)),
+    )
+    pixels = outlier_units(stabiliser.forward(sample.values), missing, stabiliser)
+    return replace(noise, outlier_height=_own_dots(pixels, missing, noise.outlier_wings))
+
+
 def _own_dots(pixels: Floats, missing: Mask, wings: float) -> float:
     """The height that an outlier must have if most spikes stand beside strokes, and else 0."""
     found = spikes(pixels, missing, DENSE / 2, wings)
