@@ -5,14 +5,19 @@ import numpy as np
 from fastlr.transforms.neighbourhoods import Floats, framed
 
 
+def pair_sums(planes: Floats) -> Floats:
+    """Sums of 2×2 pixels, without an odd last row or column."""
+    rows = planes[..., :-1:2, :] + planes[..., 1::2, :]
+    return rows[..., :-1:2] + rows[..., 1::2]
+
+
 def halved(planes: Floats) -> Floats:
     """Means of 2×2 pixels. An odd side repeats its last row or column."""
     height, width = planes.shape[-2:]
     if height % 2 or width % 2:
         padding = [(0, 0)] * (planes.ndim - 2) + [(0, height % 2), (0, width % 2)]
         planes = np.pad(planes, padding, "edge")
-    rows = planes[..., ::2, :] + planes[..., 1::2, :]
-    return (rows[..., ::2] + rows[..., 1::2]) * np.float32(1 / 4)
+    return pair_sums(planes) * np.float32(1 / 4)
 
 
 def doubled(planes: Floats, shape: tuple[int, ...]) -> Floats:

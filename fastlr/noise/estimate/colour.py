@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from fastlr.noise.estimate.sample import Tiles
 from fastlr.noise.model import ChannelGroup
 from fastlr.transforms.neighbourhoods import Floats
+from fastlr.transforms.pyramid import pair_sums
 
-_COLOURS = 3
+COLOURS = 3
 _PALETTE = 256  # colours
 _RELATED = 0.55  # correlation of detail: midway between photographs (0.9) and stains (up to 0.2)
 _SHARED_GRAIN = 0.4  # correlation at the finest scale, which independent detectors never have
@@ -24,9 +25,9 @@ def related_channels(pixels: Floats) -> list[tuple[int, ...]]:
     if min(pixels.shape[-2:]) < _SMALLEST_SIDE:
         return [(channel,) for channel in range(count)]
     linked = _detail_correlation(pixels) > _RELATED
-    if count == _COLOURS and min(pixels.shape[-2:]) >= 4 * _SMALLEST_SIDE:
+    if count == COLOURS and min(pixels.shape[-2:]) >= 4 * _SMALLEST_SIDE:
         # Strong, correlated noise hides fine detail. All colours of a photograph share the rest.
-        linked |= _detail_correlation(_cells(_cells(pixels / np.float32(4)))).min() > _RELATED
+        linked |= _detail_correlation(pair_sums(pair_sums(pixels / np.float32(4)))).min() > _RELATED
     # Demosaicing also ties channels together, down to the grain of their noise.
     grain = _covariance(np.diff(np.diff(pixels, axis=-1), axis=-2).clip(-4, 4))
     linked |= grain > _SHARED_GRAIN * np.sqrt(np.outer(grain.diagonal(), grain.diagonal()))
@@ -53,14 +54,9 @@ def _detail_correlation(pixels: Floats) -> NDArray[np.float64]:
     return np.asarray(np.abs(covariance) / np.sqrt(np.outer(signal, signal)))
 
 
-def _cells(pixels: Floats) -> Floats:
-    rows = pixels[..., :-1:2, :] + pixels[..., 1::2, :]
-    return rows[..., :-1:2] + rows[..., 1::2]
-
-
 def _detail_covariance(pixels: Floats) -> NDArray[np.float64]:
     """The covariance of differences between nearby 2×2 cells."""
-    cells = _cells(pixels)
+    cells = pair_sums(pixels)
     differences = cells[..., 2:, :] - cells[..., :-2, :], cells[..., 2:] - cells[..., :-2]
     return (_covariance(differences[0]) + _covariance(differences[1])) / 2
 
@@ -72,7 +68,7 @@ def _covariance(planes: Floats) -> NDArray[np.float64]:
 
 def has_palette(channels: Sequence[Tiles]) -> bool:
     """Whether a picture that is not grey has no more colours than a GIF or an indexed PNG."""
-    if len(channels) != _COLOURS:
+    if len(channels) != COLOURS:
         return False
     step = max(channels[0].values.size // (8 * _PALETTE), 1)
     colours = np.stack([values.ravel()[::step] for values, _ in channels], axis=1)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from fastlr.common.arrays import product
 from fastlr.kernels.linalg.cosine import cosine_matrix
 from fastlr.transforms.neighbourhoods import Floats, Mask, box_sum, interpolated
+from fastlr.transforms.pyramid import pair_sums
 
 SIDE = 8
 COSINES = cosine_matrix(SIDE)
@@ -104,8 +105,7 @@ def pyramid(pixels: Floats, missing: Mask) -> list[Patches]:
         if min(tiles.shape[1:]) < SIDE:
             break
         scales.append(Patches.of(tiles, cell))
-        rows = tiles[:, :-1:2] + tiles[:, 1::2]
-        tiles = (rows[..., :-1:2] + rows[..., 1::2]) * np.float32(0.5)
+        tiles = pair_sums(tiles) * np.float32(0.5)
     return scales
 
 

@@ -8,13 +8,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fastlr.noise.estimate.colour import COLOURS
 from fastlr.noise.estimate.patches import SIDE
 from fastlr.noise.estimate.sample import Tiles
 from fastlr.noise.model import ChannelGroup, ChannelNoise
 from fastlr.transforms.neighbourhoods import among, scaled
 from fastlr.transforms.stabiliser import Stabiliser
 
-_COLOURS = 3
 _FLAT = 1.5  # times the noise's variance, in a patch that is mostly noise
 _REACH = 4.0  # sigmas, so that impulses do not decide
 # Counts and speckle have a skewness of the variance's slope over sigma, and an amplifier raises it
@@ -28,7 +28,7 @@ def is_developed(
     group: ChannelGroup, noises: Sequence[ChannelNoise], glimpses: Sequence[Tiles]
 ) -> bool:
     """Whether demosaiced colours have noise of a shape that no sensor gives."""
-    if len(noises) != _COLOURS or not group.is_correlated:
+    if len(noises) != COLOURS or not group.is_correlated:
         return False
     clipped = [
         among(values, [end[0] for end in (noise.floor, noise.ceiling) if end]).mean()
