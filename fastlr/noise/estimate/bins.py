@@ -10,15 +10,19 @@ from numpy.typing import NDArray
 
 from fastlr.noise.estimate.network import network
 from fastlr.noise.estimate.observation import Observation, least_energy
-from fastlr.noise.estimate.patches import HIGH, LOW, MIDDLE, TOP, around
-from fastlr.transforms.neighbourhoods import Doubles, Floats
+from fastlr.noise.estimate.patches import GAUSSIAN_SPIKINESS, HIGH, LOW, MIDDLE, TOP, around
+from fastlr.transforms.neighbourhoods import Doubles, Floats, Mask
 
 Labels = NDArray[np.intp]
 
 _LEVEL_EDGES = np.array([0.02, 0.06, 0.14, 0.26, 0.42, 0.58, 0.74, 0.86, 0.94, 0.98])  # quantiles
+_SPIKINESS = 5  # its column in an observation's table
 _PLACE_CELLS = 6  # along a side of the frame, at most
 _FEWEST = 10  # independent patches in a bin
 _STRATA = np.array([0.15, 0.45, 0.8])  # of a bin's patches, from the flattest; the rest are dropped
+# The share by which the energy of a texture may be misjudged: the standard error of a band's
+# energy in the fewest patches that a bin may have, sqrt(2 / 200).
+_TEXTURE_ERROR = 0.1
 
 
 class Bins(NamedTuple):
@@ -26,6 +30,8 @@ class Bins(NamedTuple):
 
     features: Floats  # a row for each bin
     usual: float  # the log energy that the features are relative to
+    flat: Doubles  # the log energy of the finest detail in each bin's flatter patches, less `usual`
+    is_gaussian: Mask  # whether that detail could be noise alone
     members: NDArray[np.intp]  # the patches that count, as flat indices
     labels: Labels  # the bin of each
     known: Doubles | float = 0.0  # the log variance that was expected of each bin, and divided out
@@ -37,7 +43,10 @@ class Bins(NamedTuple):
     def measured(self) -> tuple[Doubles, Doubles]:
         """Each bin's log variance, up to a constant that they share, and its standard error."""
         variance, error = network("bins")(self.features).astype(float).T
-        return self.usual + self.known + variance, np.exp(error)
+        # Noise that is a small part of the energy is the difference of two large numbers.
+        excess = self.flat - variance
+        texture = np.expm1(excess - excess.min()) * ~self.is_gaussian
+        return self.usual + self.known + variance, np.hypot(np.exp(error), _TEXTURE_ERROR * texture)
 
 
 def by_level(seen: Observation, expected: Floats | float = 0.0) -> Bins:
@@ -112,4 +121,5 @@ def _bins(seen: Observation, labels: Labels, expected: Floats | float, is_by_pla
             np.broadcast_to(shared, (len(counts), len(shared))),
         ]
     )
-    return Bins(features.astype(np.float32), usual, members, labels)
+    is_gaussian = means[:, :2, _SPIKINESS].mean(axis=1) < GAUSSIAN_SPIKINESS
+    return Bins(features.astype(np.float32), usual, flat - usual, is_gaussian, members, labels)

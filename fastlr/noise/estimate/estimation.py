@@ -51,7 +51,7 @@ def _estimate(sample: Sample, hints: Hints) -> NoiseModel:
         if variation and (limited := list(map(within_pile, noises, glimpses))) != noises:
             group, noises = replace(group, spectra=()), limited
         if variation and not hints.impulses:
-            noises = list(map(with_own_dots, noises, glimpses))
+            noises = list(map(with_own_dots, noises, (seen.tiles for seen in variation.seen)))
         noises = list(map(with_clipping, noises, glimpses))
         if is_developed(group, noises, glimpses):
             noises = [replace(noise, is_developed=True) for noise in noises]

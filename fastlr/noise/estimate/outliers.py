@@ -77,15 +77,18 @@ def with_outliers(
 
 
 def with_own_dots(noise: ChannelNoise, sample: Tiles) -> ChannelNoise:
-    """Look for punctuation again: the measured noise may show dots that a rougher one hid."""
-    if noise.outlier_density or noise.outlier_height or not (noise.outlier_wings and noise.sigma):
+    """Look for punctuation again, in units of the measured noise: text inflates a rougher one."""
+    if noise.outlier_density > DENSE / 2 or not (noise.outlier_wings and noise.sigma):
         return noise
     stabiliser, missing = (
         Stabiliser(noise),
         sample.void | among(sample.values, dict(noise.impulse_values)),
     )
     pixels = outlier_units(stabiliser.forward(sample.values), missing, stabiliser)
-    return replace(noise, outlier_height=_own_dots(pixels, missing, noise.outlier_wings))
+    height = _own_dots(pixels, missing, noise.outlier_wings)
+    if not height:
+        return noise
+    return replace(noise, outlier_height=height, outlier_density=0.0, spot_sign=0)
 
 
 def _own_dots(pixels: Floats, missing: Mask, wings: float) -> float:

@@ -16,6 +16,7 @@ from fastlr.transforms.pyramid import pair_sums
 SIDE = 8
 COSINES = cosine_matrix(SIDE)
 HOLE_EXPONENT = 1.22  # white noise's energy in an interpolated patch goes with its observed share
+GAUSSIAN_SPIKINESS = 1.15  # the flat patches of 64×64 pixels of noise exceed it once in 100 times
 CELLS = 1, 2, 4  # the side of the pixels that are binned, at each scale
 
 _DOWN, _ACROSS = np.divmod(np.arange(SIDE * SIDE), SIDE)

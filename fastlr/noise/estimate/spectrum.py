@@ -18,6 +18,7 @@ from fastlr.noise.estimate.patches import (
     CELLS,
     COSINES,
     DOWN,
+    GAUSSIAN_SPIKINESS,
     HIGH,
     HOLE_EXPONENT,
     LOW,
@@ -45,8 +46,8 @@ _PARTS = (
 )
 _RIDGE = 1e-3  # keeps parts of opposite sign from growing against each other
 # In white Gaussian noise of 64×64 pixels, the flat patches' three upper bands lie within this log
-# ratio, and their spikiness below this value, 99 times in 100.
-_FLAT_WITHIN, _GAUSSIAN_SPIKINESS = 0.4, 1.15
+# ratio 99 times in 100.
+_FLAT_WITHIN = 0.4
 WHITE_WITHIN = 0.45  # in the log energy of all bands
 _WHITE_TEXTURE = 0.15  # in the log energy: the most that a subject adds to such patches
 _FLAT_SHARE = 0.25
@@ -113,7 +114,7 @@ def _certain(scale: Scale, least: float) -> Doubles:
     bands = np.log(
         np.median(band_energies(coefficients[:, flat]), axis=1)[:, MIDDLE : TOP + 1] + least
     )
-    is_gaussian = np.median(scale.spikiness[scale.usable][flat]) < _GAUSSIAN_SPIKINESS
+    is_gaussian = np.median(scale.spikiness[scale.usable][flat]) < GAUSSIAN_SPIKINESS
     is_noise = (np.ptp(bands, axis=1) < _FLAT_WITHIN) & (
         bands[:, -1] > np.log(least) + _ABOVE_ROUNDING
     )
