@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from scipy import ndimage
 
 import fastlr
 from benchmarks.protocol import (
@@ -92,6 +93,19 @@ def clean(data: Path) -> None:
         print(f"{name}, clean: median {np.median(scores):.1f} dB, least {min(scores):.1f} dB")
 
 
+def spots(data: Path) -> None:
+    for path in sorted(data.glob("science/neutron/*.tif")):
+        frame = fastlr.io.read(path).pixels
+        median = ndimage.median_filter(frame, 3)
+        ground = ndimage.median_filter(median, 7).astype(float)
+        sigma = 1.4826 * ndimage.median_filter(np.abs(frame - ground), 21)
+        before, filtered, ours = (
+            ndimage.label(image - ground > 5 * sigma, np.ones((3, 3)))[1]
+            for image in (frame, median, fastlr.denoise(frame))
+        )
+        print(f"{path.stem}, spots over 5 σ: input {before}, 3×3 median {filtered}, blind {ours}")
+
+
 def _centre(picture: Picture) -> Picture:
     top, left = (max(length // 2 - 128, 0) for length in picture.shape[:2])
     return picture[top : top + 256, left : left + 256]
@@ -116,7 +130,9 @@ def speed(data: Path) -> None:
     print(f"The circuit photograph, blind: {1e6 * seconds:.2f} s a megapixel")
 
 
-PARTS = {part.__name__: part for part in (level, gaussian, mixed, colour, real, clean, speed)}
+PARTS = {
+    part.__name__: part for part in (level, gaussian, mixed, colour, real, clean, spots, speed)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -9,6 +9,8 @@ from scipy import ndimage
 from skimage import data
 
 import fastlr
+from fastlr.noise.impulses.outliers import WINGS
+from fastlr.noise.impulses.spots import Spots, find_spots
 from tests.scenes import as_bytes, colour_photo, decibels, noisy, photo, rms
 
 CLEAN = photo()
@@ -118,6 +120,16 @@ def test_decimal_points_are_signal(sigma):
     assert np.mean((235 - result[is_dot]) > (235 - clean[is_dot]) / 2) > 0.95
 
 
+@pytest.mark.parametrize("sigma", [3, 5, 8])
+def test_the_density_of_small_text_is_no_law_by_level(sigma):
+    clean = page("abdegh.kmnrstw 0123456789. abdeghk.mnrstw 012")
+    image = as_bytes(noisy(clean, sigma))
+    model = fastlr.estimate_noise(image)
+    assert not model.channels[0].curve
+    assert not fastlr.find_impulses(image, model).any()
+    assert gain(fastlr.denoise(image, sigma), fastlr.denoise(image, model), clean) > -0.5
+
+
 @pytest.mark.parametrize("cells", [20, 300])
 def test_labels_come_back_exactly(cells):
     rng = np.random.default_rng(cells)
@@ -144,6 +156,49 @@ def test_gamma_spots_go_and_stars_among_hot_pixels_stay():
     result = fastlr.denoise(noisy(ground + hot + spots + stars, 15)) - ground
     assert result[spots > 0].max() < 60
     assert result[stars > 20].sum() == pytest.approx(stars[stars > 20].sum(), rel=0.03)
+
+
+def sources(widths, rng):
+    """Gaussians of these widths at half height, on a grid of 12×12."""
+    places = np.mgrid[8:192:16, 8:192:16].reshape(2, -1).T + rng.uniform(-0.5, 0.5, (144, 2))
+    return np.array([
+        rng.uniform(40, 90) * 0.5 ** (4 * ((ROWS - y) ** 2 + (COLUMNS - x) ** 2) / width**2)
+        for (y, x), width in zip(places, widths, strict=True)
+    ])  # fmt: skip
+
+
+def share_taken_for_spots(each):
+    """Of each source's light, in a picture that is known to have radiation."""
+    image = noisy(each.sum(axis=0), 1).astype(np.float32)
+    found = find_spots(image, WINGS, Spots.of(image).limit(WINGS), np.zeros(image.shape, bool))
+    return each[:, found].sum(axis=1) / each.sum(axis=(1, 2))
+
+
+def test_spots_that_come_in_every_width_go_up_to_that_of_a_star():
+    rng = np.random.default_rng(0)
+    widths = np.sqrt(-4 / np.log2(np.linspace(0.12, 0.8, 144)))
+    taken = share_taken_for_spots(sources(widths, rng))
+    assert np.mean(taken[(widths > 1.7) & (widths < 2.2)] > 0.95) > 0.9
+    assert taken[widths > 2.6].max() < 0.01
+
+
+@pytest.mark.parametrize("width", [2, 2.5])
+def test_a_few_stars_of_one_width_stay_among_many_cosmic_rays(width):
+    rng = np.random.default_rng(0)
+    is_star = np.arange(144) % 12 == 5
+    taken = share_taken_for_spots(
+        sources(np.where(is_star, width, rng.uniform(1.1, 1.6, 144)), rng)
+    )
+    assert taken[is_star].max() < 0.01
+    assert np.mean(taken[~is_star] > 0.5) > 0.9
+
+
+def test_crowded_cold_pixels_leave_no_pits():
+    rng = np.random.default_rng(0)
+    is_cold = rng.random((320, 320)) < 0.04
+    image = noisy(-1.0 * is_cold * rng.uniform(2, 7, is_cold.shape), 1)
+    result = fastlr.denoise(image)
+    assert np.min(result - ndimage.median_filter(result, 5)) > -0.7
 
 
 def test_a_given_sigma_takes_no_ordinary_value_for_an_impulse_or_a_border():

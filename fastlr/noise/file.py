@@ -66,7 +66,7 @@ _CHANNEL = {
     "floor": _or_none(_row(_ANY, _SIZE)), "ceiling": _or_none(_row(_ANY, _SIZE)),
     "exact_values": _many(_ANY), "fill_values": _many(_ANY), "ordinary": _or_none(_row(_ANY, _ANY)),
     "impulse_values": _many(_row(_ANY, _SHARE)), "outlier_density": _SHARE, "outlier_wings": _SHARE,
-    "outlier_height": _SIZE, "spot_sign": _integer(-1, 1),
+    "outlier_height": _SIZE, "spot_sign": _integer(-1, 1), "spot_width": _SHARE,
     "field": _many(_many(_number(1e-6, 1e6))), "is_developed": _flag,
 }  # fmt: skip
 _GROUP = {

@@ -21,6 +21,7 @@ _IMPULSE_FIELDS = (
     "outlier_wings",
     "outlier_height",
     "spot_sign",
+    "spot_width",
 )
 
 
@@ -55,6 +56,8 @@ class ChannelNoise:
         In a picture that has dots of its own, how many sigma an outlier must stand out; else 0.
     spot_sign : int
         1 or -1 if radiation also leaves bright or dark spots of several pixels; else 0.
+    spot_width : float
+        A spot's pixels have neighbours of less than this share of their height.
     ordinary : (low, high) or None
         Values that are never taken for outliers, or for drawn.
     fill_values : tuple of float
@@ -79,6 +82,7 @@ class ChannelNoise:
     outlier_wings: float = 0.0
     outlier_height: float = 0.0
     spot_sign: int = 0
+    spot_width: float = 0.0
     ordinary: tuple[float, float] | None = None
     fill_values: tuple[float, ...] = ()
     field: tuple[tuple[float, ...], ...] = ()

@@ -21,8 +21,8 @@ _PLACE_CELLS = 6  # along a side of the frame, at most
 _FEWEST = 10  # independent patches in a bin
 _STRATA = np.array([0.15, 0.45, 0.8])  # of a bin's patches, from the flattest; the rest are dropped
 # The share by which the energy of a texture may be misjudged: the standard error of a band's
-# energy in the fewest patches that a bin may have, sqrt(2 / 200).
-_TEXTURE_ERROR = 0.1
+# energy, of 20 cosines, in the 60 flatter patches of a usual bin.
+_TEXTURE_ERROR = 0.04
 
 
 class Bins(NamedTuple):

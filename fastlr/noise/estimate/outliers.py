@@ -1,5 +1,6 @@
 """The evidence that an image has impulses of no fixed value, and how many."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +17,7 @@ from fastlr.noise.impulses.outliers import (
     wing_limit,
 )
 from fastlr.noise.impulses.search import outlier_units, outliers_in
-from fastlr.noise.impulses.spots import find_spots
+from fastlr.noise.impulses.spots import Spots, usual_limit
 from fastlr.noise.model import ChannelNoise
 from fastlr.transforms.neighbourhoods import Floats, Mask, among, box_sum, framed, median_of_nine
 from fastlr.transforms.stabiliser import Stabiliser
@@ -31,7 +32,9 @@ _STRAY_PAIRS = 0.05  # for each spike: those that the picture's own edges add
 _FEWEST_SPIKES = 8  # that chance gives one sign less than once in a hundred times
 _TALLER = 1.5  # than nine in ten of a picture's own dots
 _ONE_SIDED = 0.6  # the mean sign of outliers of which four in five have one sign
-_SPOT_PIXELS = 6  # in a usual gamma spot
+_MOST_PARTS = 36
+_EMPTIEST = 1 / 16  # of the mean count: where noise is four times as strong, it hides most outliers
+_SPOT_PIXELS = 3  # in the core of a usual gamma spot
 _FIFTH_OF_DIFFERENCES = 0.358  # a fifth of the differences of unit Gaussian noise are smaller
 _FEWEST_DIFFERENCES = 300
 _INFLATED = 0.72  # a fifth of outliers leave this share of them as small; texture only raises it
@@ -42,6 +45,7 @@ def with_outliers(
     noise: ChannelNoise, sample: Tiles, salt: Mask, impulses: bool | None
 ) -> tuple[ChannelNoise, Mask]:
     """`noise` with the density and sharpness of its outliers, and those of the sample."""
+    noise = replace(noise, spot_sign=0, spot_width=0.0)
     stabiliser, missing = Stabiliser(noise), sample.void | salt
     pixels = outlier_units(stabiliser.forward(sample.values), missing, stabiliser)
     # In a drawing without noise a dot is meant.
@@ -55,23 +59,28 @@ def with_outliers(
     size = int(np.count_nonzero(~sample.void)) or 1
     is_scattered = impulses or _are_independent(pixels, missing)
     most, height = (1.0, 0.0) if is_scattered else (DENSE / 2, _own_dots(pixels, missing, wings))
-    noise = replace(noise, outlier_height=height, spot_sign=0)
+    noise = replace(noise, outlier_wings=wings, outlier_height=height)
     density = _NEXT_LOOK * noise.outlier_density or _FIRST_LOOK * widespread_density(
         pixels, missing, wings
     )
-    for _ in range(_ROUNDS):
-        noise = replace(noise, outlier_density=min(density, most), outlier_wings=wings)
-        found = outliers_in(sample.values, pixels, missing, noise)
-        expected, density = noise.outlier_density, min(np.count_nonzero(found) / size, most)
-        if density < max(_NEXT_LOOK * expected, _RAREST) and (density < DENSE) == (
-            expected < DENSE
-        ):
-            break
-    if is_doubtful and density <= DENSE / 2:
+
+    def settled(noise: ChannelNoise, density: float) -> tuple[ChannelNoise, Mask]:
+        for _ in range(_ROUNDS):
+            noise = replace(noise, outlier_density=min(density, most))
+            found = outliers_in(sample.values, pixels, missing, noise)
+            expected, density = noise.outlier_density, min(np.count_nonzero(found) / size, most)
+            is_same_search = (density < DENSE) == (expected < DENSE)
+            if is_same_search and density < max(_NEXT_LOOK * expected, _RAREST):
+                break
+        return replace(noise, outlier_density=float(density)), found
+
+    noise, found = settled(noise, density)
+    if is_doubtful and noise.outlier_density <= DENSE / 2:
         return none, np.zeros_like(missing)
-    noise = replace(noise, outlier_density=float(density))
-    if not height and (sign := _radiation(pixels, found, wings)):
-        noise = replace(noise, spot_sign=sign)
+    if not height and (irradiated := _with_spots(noise, pixels, missing, found)).spot_sign:
+        # The density is that of single outliers, whose crowds now count.
+        noise, _ = settled(replace(irradiated, spot_width=0.0), noise.outlier_density)
+        noise = replace(noise, spot_width=irradiated.spot_width)
         found = outliers_in(sample.values, pixels, missing, noise)
     return noise, found
 
@@ -100,16 +109,31 @@ def _own_dots(pixels: Floats, missing: Mask, wings: float) -> float:
     return _TALLER * float(np.sort(heights)[len(heights) * 9 // 10])
 
 
-def _radiation(pixels: Floats, found: Mask, wings: float) -> int:
-    """The sign of the outliers if they share one, and outnumber the wider spots of that sign."""
+def _with_spots(noise: ChannelNoise, pixels: Floats, missing: Mask, found: Mask) -> ChannelNoise:
+    """`noise` with radiation, if its outliers share a sign and outnumber the spots of that sign."""
     if np.count_nonzero(found) < _FEWEST_SPIKES:
-        return 0
+        return noise
     lean = float(np.sign(roughness(pixels)[found]).mean())
-    if abs(lean) < _ONE_SIDED:
-        return 0
+    if abs(lean) < _ONE_SIDED or not _are_everywhere(found, missing):
+        return noise
     sign = 1 if lean > 0 else -1
-    in_spots = np.count_nonzero(find_spots(pixels * np.float32(sign), wings))
-    return sign if 0 < in_spots < _SPOT_PIXELS * np.count_nonzero(found) else 0
+    spots = Spots.of(pixels * np.float32(sign))
+    in_spots = np.count_nonzero(spots.thinner_than(usual_limit(noise.outlier_wings)))
+    if not 0 < in_spots < _SPOT_PIXELS * np.count_nonzero(found):
+        return noise
+    return replace(noise, spot_sign=sign, spot_width=spots.limit(noise.outlier_wings))
+
+
+def _are_everywhere(found: Mask, missing: Mask) -> bool:
+    """Whether the emptier parts of the sample have outliers too. Radiation falls anywhere."""
+    count, size = np.count_nonzero(found), np.count_nonzero(~missing)
+    parts = min(count // _FEWEST_SPIKES, _MOST_PARTS)
+    # Down each column of a band of rows in turn, so that a run of pixels is about square.
+    side = math.isqrt(size // parts) + 1
+    bands = (np.s_[:, top : top + side] for top in range(0, found.shape[1], side))
+    walk = np.concatenate([found[b].swapaxes(1, 2)[~missing[b].swapaxes(1, 2)] for b in bands])
+    counts = np.add.reduceat(walk, np.arange(parts) * size // parts, dtype=np.intp)
+    return bool(np.quantile(counts, 1 / 4) >= _EMPTIEST * count / parts)
 
 
 def _are_independent(pixels: Floats, missing: Mask) -> bool:

@@ -42,7 +42,8 @@ def outliers_in(values: NDArray[Any], pixels: Floats, missing: Mask, noise: Chan
         # Radiation falls anywhere, so a crowd of spikes is no sign of text.
         crowded = spikes(pixels, missing, noise.outlier_density, noise.outlier_wings)
         found |= crowded & (roughness(upright) > 0)
-        found |= find_spots(upright, noise.outlier_wings, found) & ~missing
+        if noise.spot_width:
+            found |= find_spots(upright, noise.outlier_wings, noise.spot_width, found) & ~missing
     if noise.ordinary:
         suspects = values[found].astype(float)
         found[found] = (suspects < noise.ordinary[0]) | (suspects > noise.ordinary[1])
