@@ -186,6 +186,27 @@ def test_a_smooth_fixed_pattern_never_does_harm(blur):
     assert gain(noisy(clean, 10) + noisy(0 * clean[0], 10, 3, blur), clean, model) > -0.05
 
 
+@pytest.mark.parametrize("sigma", [None, 10])
+@pytest.mark.parametrize(
+    ("size", "blur"), [(4, 0.7), (7, 0.7), (4, 1.5), (10, 2), (4, (99, 0)), (4, (0, 99))], ids=str
+)
+def test_a_smooth_pattern_or_stripes_that_the_model_lacks_do_no_harm(size, blur, sigma):
+    clean = ndimage.gaussian_filter(still(10, 128), (0, 3, 3))
+    assert gain(noisy(clean, 10) + noisy(0 * clean[0], size, 3, blur), clean, sigma) > 0
+
+
+def test_a_faint_pattern_in_colour_and_beside_a_hole_does_no_harm():
+    clean = ndimage.gaussian_filter(np.stack([PICTURE[:128, :128]] * 8), (0, 3, 3, 0))
+    image, mask = noisy(clean, 10) + noisy(0 * clean[0], 4, 3, 0.8), np.zeros(clean.shape, bool)
+    mask[4, 30:50, 30:50] = mask[:, 90:96, 10:16] = True
+    assert gain(image, clean, 10, channel_axis=-1, mask=mask) > 0
+
+
+def test_a_specimen_that_could_be_a_pattern_still_gains():
+    clean = np.stack([noisy(np.zeros((128, 128)), 20, 7, 1.5)] * 12)
+    assert gain(noisy(clean, 20), clean) > 3
+
+
 @pytest.mark.parametrize("blur", [0.5, 0.8, 2])
 def test_noise_that_a_reconstruction_spread_over_slices_never_does_harm(blur):
     clean = panning(10, 96, speed=(0, 1))

@@ -14,12 +14,12 @@ from fastlr.common.threads import in_order
 from fastlr.methods.method import Algorithm, Method
 from fastlr.methods.scene import Run, Scene
 from fastlr.noise.model import ChannelGroup, ChannelNoise, NoiseModel
-from fastlr.noise.series.differences import pair_blocks, split_noise
 from fastlr.pipeline.joining import LEAST_SHARED, MOST_SHARED
+from fastlr.pipeline.patterns import Patterns
 from fastlr.pipeline.plane import Plane
 from fastlr.pipeline.runs import Frames, by_content, by_noise, mark_spots, originals, split_of
 from fastlr.pipeline.scales import restore_in_scales
-from fastlr.pipeline.stillness import restore_with_means
+from fastlr.pipeline.stillness import Restore, restore_with_means
 from fastlr.pipeline.window import Block
 from fastlr.transforms.neighbourhoods import Floats, Mask
 
@@ -36,7 +36,6 @@ class Prepared(NamedTuple):
     group: ChannelGroup
     planes: dict[tuple[int, int], Plane]  # by frame and channel in the block, in the scene's order
     shared: float = 0.0  # the share of the noise's variance that neighbouring frames have in common
-    pattern: float = 0.0  # the same for all frames, measured more finely
 
 
 @dataclass(frozen=True)
@@ -78,17 +77,22 @@ class Treatment:
 
     def _restore_frames(self, prepared: Prepared, run: Run) -> Floats:
         """Remove the frames' own noise across them, and then from each what they have in common."""
-        scene, group, _, shared, pattern = prepared
+        scene, group, _, shared = prepared
+        patterns, restore = Patterns.of(scene), self._restorer(group)
         if shared < LEAST_SHARED:
-            return restore_with_means(
-                scene, lambda each, part: self._restore(each, group, part), pattern, run
-            )
-        own = replace(self, strength=self.strength * (1 - shared) ** 0.5)
-        common = replace(self, strength=self.strength * shared**0.5)
-        joined = own._restore_frames(prepared._replace(shared=0, pattern=0), run.part(0.5))
-        part = run.part(0.5 / len(joined))
-        frames = (replace(scene, planes=frame[None], missing=None) for frame in joined)
-        return np.concatenate([common._restore(frame, group, part) for frame in frames])
+            white = min(patterns.white, 2 * LEAST_SHARED)
+            joined = restore_with_means(scene, restore, white, run)
+        else:
+            own, common = self._restorer(group, 1 - shared), self._restorer(group, shared)
+            joined = restore_with_means(scene, own, 0.0, run.part(0.5))
+            frames = (replace(scene, planes=frame[None], missing=None) for frame in joined)
+            joined = np.concatenate([common(each, run.part(0.5 / len(joined))) for each in frames])
+        return patterns.removed(joined, scene, restore, run.part(0))
+
+    def _restorer(self, group: ChannelGroup, share: float = 1.0) -> Restore:
+        """Removes that share of the noise's variance."""
+        weaker = replace(self, strength=self.strength * share**0.5)
+        return lambda scene, run: weaker._restore(scene, group, run)
 
     def _restore(self, scene: Scene, group: ChannelGroup, run: Run) -> Floats:
         if self.strength < _WEAKEST:
@@ -125,8 +129,7 @@ def prepare(
                 has_outliers=any(each.outlier_density > _MANY_OUTLIERS for each in noises),
             )
             places = dict(zip(itertools.product(run, group.channels), planes, strict=True))
-            found = (shared, _pattern(scene, group)) if len(run) > 1 else ()
-            yield Prepared(scene, group, places, *found)
+            yield Prepared(scene, group, places, shared if len(run) > 1 else 0.0)
 
 
 def block_impulses(block: Block, noise: NoiseModel, run: Run, impulses: bool | None = None) -> Mask:
@@ -159,24 +162,6 @@ def _shared_noise(frames: Frames, group: ChannelGroup) -> float:
     chosen = pairs[:: -(-len(pairs) // _PAIRS) or 1]
     split = split_of(chosen, group)
     return split.shared if split else 0.0
-
-
-def _pattern(scene: Scene, group: ChannelGroup) -> float:
-    """The means of the even and the odd frames show a pattern too weak for two frames to."""
-    halves, ignored = [], np.zeros(scene.planes.shape[2:], bool)
-    for part in (np.s_[0::2], np.s_[1::2]):
-        observed = True if scene.missing is None else ~scene.missing[part]
-        counts = len(scene.planes[part]) if scene.missing is None else np.sum(observed, axis=0)
-        halves.append(scene.planes[part].sum(axis=0, where=observed) / np.maximum(counts, 1))
-        ignored |= np.any(counts == 0, axis=0)
-    lead = np.einsum("c,fcyx->fyx", group.mixing[0], halves).astype(np.float32)
-    ignored = np.stack([ignored, ignored])
-    split = split_noise([pair_blocks(lead, ignored)], group.spectra[0] if group.spectra else ())
-    if not split:
-        return 0.0
-    # Where the noise is uneven, the quiet blocks have less of it, and of the pattern.
-    unevenness = np.clip(2 / len(scene.planes) / (split.own + 1e-9), 1, 2)
-    return float(min(split.pattern * unevenness, 2 * LEAST_SHARED))
 
 
 def _with_repeats(frames: NDArray[Any], firsts: list[int]) -> NDArray[Any]:
