@@ -3,6 +3,7 @@
 python -m benchmarks.raw FOLDER_OF_COLOUR_PICTURES
 """
 
+import itertools
 import sys
 import tempfile
 import warnings
@@ -15,6 +16,7 @@ from tests.command import denoised
 from tests.microscopes import write_dng
 
 PHOTONS_AT_WHITE = 30, 100, 1000
+FILTERS = {"Equal": (1, 1, 1), "Daylight": (0.5, 1, 0.65)}  # the share of white that each passes
 SIDE = 384
 
 
@@ -23,10 +25,10 @@ def developed(raw, path):
     return fastlr.io.read(path).pixels
 
 
-def scores(light, photons, folder):
+def scores(light, photons, neutral, folder):
     """PSNR against the developed exposure without noise: noisy, denoised after, and before."""
-    write_dng(folder / "clean.dng", light)
-    write_dng(folder / "noisy.dng", light, photons)
+    write_dng(folder / "clean.dng", light, None, neutral)
+    write_dng(folder / "noisy.dng", light, photons, neutral)
     raw, output = fastlr.io.read(folder / "noisy.dng"), folder / "a.tif"
     clean, noisy = developed(fastlr.io.read(folder / "clean.dng"), output), developed(raw, output)
     after = fastlr.denoise(noisy, channel_axis=-1)
@@ -40,11 +42,16 @@ def main():
     warnings.filterwarnings("ignore", "not carried")
     paths = sorted(Path(sys.argv[1]).glob("*.png"))
     lights = [(fastlr.io.read(path).pixels[:SIDE, :SIDE] / 255) ** 2.2 for path in paths]
-    print("| Photons at white | Noisy | Denoised afterwards | Mosaic denoised |\n|-|-|-|-|")
+    print("| Filters | Photons at white | Noisy | Denoised afterwards | Mosaic denoised |")
+    print("|-|-|-|-|-|")
     with tempfile.TemporaryDirectory() as folder:
-        for photons in PHOTONS_AT_WHITE:
-            means = np.mean([scores(light, photons, Path(folder)) for light in lights], axis=0)
-            print(f"| {photons} | " + " | ".join(f"{mean:.2f}" for mean in means) + " |")
+        for (name, neutral), photons in itertools.product(FILTERS.items(), PHOTONS_AT_WHITE):
+            rows = [scores(light, photons, neutral, Path(folder)) for light in lights]
+            print(
+                f"| {name} | {photons} | "
+                + " | ".join(f"{mean:.2f}" for mean in np.mean(rows, 0))
+                + " |"
+            )
 
 
 if __name__ == "__main__":

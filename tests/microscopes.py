@@ -63,10 +63,13 @@ def write_lif(path, stack):
     path.write_bytes(head + block + stack.tobytes())
 
 
-def write_dng(path, light, photons=None):
-    """An RGGB exposure of linear `light` on 0..1, where white is so many `photons`, or exact."""
+def write_dng(path, light, photons=None, neutral=(1, 1, 1)):
+    """An RGGB exposure of linear `light` on 0..1, where white is so many `photons`, or exact.
+
+    `neutral` is what each filter passes of white light, which the white balance undoes.
+    """
     rows, columns = np.indices(light.shape[:2])
-    mosaic = light[rows, columns, rows % 2 + columns % 2]
+    mosaic = (light * neutral)[rows, columns, rows % 2 + columns % 2]
     if photons:
         rng = np.random.default_rng(0)
         mosaic = rng.normal(rng.poisson(photons * mosaic), 2) / photons
@@ -77,7 +80,8 @@ def write_dng(path, light, photons=None):
     tags = [
         (271, "s", 0, "Test"), (272, "s", 0, "Camera"), (33421, "H", 2, (2, 2)),
         (33422, "B", 4, (0, 1, 1, 2)), (50706, "B", 4, (1, 4, 0, 0)), (50714, "H", 1, BLACK),
-        (50717, "H", 1, WHITE), (50721, "2i", 9, matrix), (50728, "2I", 3, (1, 1) * 3),
+        (50717, "H", 1, WHITE), (50721, "2i", 9, matrix),
+        (50728, "2I", 3, [part for value in neutral for part in (round(100 * value), 100)]),
     ]  # fmt: skip
     counts = np.rint(BLACK + (WHITE - BLACK) * mosaic).clip(0, WHITE).astype(np.uint16)
     tifffile.imwrite(path, counts, photometric="cfa", extratags=tags, metadata=None)

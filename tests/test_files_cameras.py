@@ -25,16 +25,18 @@ def developed(path):
 
 
 @pytest.mark.filterwarnings("ignore:not carried")
-def test_denoising_a_dim_mosaic_beats_denoising_the_developed_picture(tmp_path):
+@pytest.mark.parametrize("photons", [30, 1000])
+def test_denoising_a_mosaic_beats_denoising_the_developed_picture(tmp_path, photons):
     light = (skimage.data.coffee()[100:292, 200:392] / 255) ** 2.2
     write_dng(tmp_path / "clean.dng", light)
-    write_dng(tmp_path / "a.dng", light, photons=30)
+    write_dng(tmp_path / "a.dng", light, photons)
     clean, source = developed(tmp_path / "clean.dng"), developed(tmp_path / "a.dng")
     before = tifffile.imread(denoised(tmp_path / "a.dng"))
     after = fastlr.denoise(source, channel_axis=-1, preset="fast")
     assert (before.dtype, before.shape) == (np.uint16, light.shape)
     assert error(clean / 65535, light ** (1 / 2.2)) < 0.04
-    assert error(before, clean) < min(error(after, clean), 0.5 * error(source, clean))
+    assert error(before, clean) < error(after, clean) < error(source, clean)
+    assert photons > 30 or error(before, clean) < 0.5 * error(source, clean)
     assert "developed" in refusal(tmp_path / "a.dng", "--format", "npy")
 
 
@@ -189,8 +191,8 @@ def test_a_sensors_gain_is_found_under_texture_that_its_planes_undersample(tmp_p
     light = (texture * np.linspace(0.1, 1.5, 256))[..., None] * [0.6, 1, 0.8]
     write_dng(tmp_path / "a.dng", light.clip(0, 1), photons)
     [record] = records("estimate", tmp_path / "a.dng")
-    gains = fastlr.NoiseModel.from_dict(record["noise"][0]).gain
-    assert gains == pytest.approx([(WHITE - BLACK) / photons] * 4, rel=0.25)
+    gain = fastlr.NoiseModel.from_dict(record["noise"][0]).gain
+    assert gain == pytest.approx((WHITE - BLACK) / photons, rel=0.25)
 
 
 @pytest.mark.parametrize(("side", "photons"), [(24, 100), (256, None)])

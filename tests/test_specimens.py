@@ -5,6 +5,7 @@ import pytest
 from scipy import ndimage
 
 import fastlr
+from fastlr.transforms.mosaic import planes_of
 from tests.scenes import as_bytes, colour_photo, noisy, photo, rms
 from tests.test_real_data import COLUMNS, ROWS, page
 
@@ -44,11 +45,26 @@ def test_a_photomultipliers_zeros_are_neither_pepper_nor_clipping(background):
     assert rms(result - 15 * light) < 0.25 * rms(image - 15 * light)
 
 
-def test_a_colour_mosaic_in_one_plane_keeps_its_pattern():
+def mosaic():
     colour = (ROWS % 2 + COLUMNS % 2)[:128, :128, None]
     clean = np.take_along_axis(colour_photo() * [1.5, 4, 0.8], colour, -1)[..., 0]
-    image = noisy(np.random.default_rng(7).poisson(clean), 3)
-    assert rms(fastlr.denoise(image) - clean) < rms(image - clean)
+    return clean, noisy(np.random.default_rng(7).poisson(clean), 3)
+
+
+@pytest.mark.parametrize("part", [np.s_[:], np.s_[1:], np.s_[:, 1:], np.s_[1:-2, 1:]])
+def test_a_colour_mosaic_in_one_plane_gains_more_than_its_four_planes(part):
+    clean, image = (each[part] for each in mosaic())
+    apart = fastlr.denoise(planes_of(image), channel_axis=0) - planes_of(clean)
+    assert rms(fastlr.denoise(image) - clean) < 0.95 * min(rms(apart), rms(image - clean))
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "wnnm"}, {"preset": "paper"}])
+def test_a_mosaics_hot_pixels_and_holes_are_filled_in_their_own_colour(options):
+    clean, image = (each[:64, :64] for each in mosaic())
+    is_hot, is_hole = np.zeros((2, 64, 64), bool)
+    is_hot[5::17, 8::19] = is_hole[40:43, 20:23] = True
+    error = fastlr.denoise(image + 3000 * is_hot, mask=is_hole, **options) - clean
+    assert rms(error[is_hot | is_hole]) < 0.3 * clean.mean()  # the colours differ by 1.3
 
 
 @pytest.mark.parametrize("sigma", [6, 20])

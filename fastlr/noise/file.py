@@ -67,7 +67,7 @@ _CHANNEL = {
     "exact_values": _many(_ANY), "fill_values": _many(_ANY), "ordinary": _or_none(_row(_ANY, _ANY)),
     "impulse_values": _many(_row(_ANY, _SHARE)), "outlier_density": _SHARE, "outlier_wings": _SHARE,
     "outlier_height": _SIZE, "spot_sign": _integer(-1, 1), "spot_width": _SHARE,
-    "field": _many(_many(_number(1e-6, 1e6))), "is_developed": _flag,
+    "field": _many(_many(_number(1e-6, 1e6))), "is_developed": _flag, "is_mosaic": _flag,
 }  # fmt: skip
 _GROUP = {
     "channels": _many(_integer(0)),

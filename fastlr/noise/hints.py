@@ -21,11 +21,14 @@ class Hints:
         Whether there are any, or None to find out.
     model
         All of the noise, which leaves nothing to estimate.
+    is_raw
+        Whether the image is known to be a sensor's own colour mosaic.
     """
 
     levels: tuple[float, ...] | None = None
     impulses: bool | None = None
     model: NoiseModel | None = None
+    is_raw: bool = False
 
     @classmethod
     def of(cls, sigma: Any, impulses: Any, channels: int) -> "Hints":

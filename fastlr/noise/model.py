@@ -66,6 +66,8 @@ class ChannelNoise:
         Empty, or a factor for sigma on an even grid of (row, column) from corner to corner.
     is_developed : bool
         Whether a tone curve has bent the noise, so that the true level is its median, not its mean.
+    is_mosaic : bool
+        Whether the pixels lie under a 2×2 pattern of colour filters.
     """
 
     sigma: float
@@ -87,6 +89,7 @@ class ChannelNoise:
     fill_values: tuple[float, ...] = ()
     field: tuple[tuple[float, ...], ...] = ()
     is_developed: bool = False
+    is_mosaic: bool = False
 
     def without_noise(self) -> "ChannelNoise":
         return replace(self, sigma=0.0, curve=(), gain=0.0, field=(), floor=None, ceiling=None)
@@ -238,6 +241,8 @@ class NoiseModel:
         }
         if any(channel.field for channel in self.channels):
             size += " that varies across the frame"
+        if any(channel.is_mosaic for channel in self.channels):
+            size += " in a colour mosaic"
         found = [f"{100 * share:.2g}% {name}" for name, share in shares.items() if share > 1e-9]
         line = f"{' '.join(words)} noise of {size}, {' and '.join(found) or 'no impulses'}"
         if not self.frames:

@@ -15,6 +15,7 @@ from fastlr.methods.method import Algorithm, Method
 from fastlr.methods.scene import Run, Scene
 from fastlr.noise.model import ChannelGroup, ChannelNoise, NoiseModel
 from fastlr.pipeline.joining import LEAST_SHARED, MOST_SHARED
+from fastlr.pipeline.mosaic import restore_mosaic
 from fastlr.pipeline.patterns import Patterns
 from fastlr.pipeline.plane import Plane
 from fastlr.pipeline.runs import Frames, by_content, by_noise, mark_spots, originals, split_of
@@ -65,7 +66,7 @@ class Treatment:
         for prepared in scenes:
             planes = prepared.planes
             part = run.part(len(planes) / (len(set(firsts)) * result.shape[1]))
-            restored = self._restore_frames(prepared, part)
+            restored = self._restore_prepared(prepared, part)
             arguments = (
                 (plane, own, float(self.grain), result.dtype)
                 for plane, own in zip(planes.values(), itertools.chain(*restored), strict=True)
@@ -74,6 +75,17 @@ class Treatment:
             for place, values in zip(planes, finished, strict=True):
                 result[place] = values
         return _with_repeats(result, firsts)
+
+    def _restore_prepared(self, prepared: Prepared, run: Run) -> Floats:
+        def restore(scene: Scene, group: ChannelGroup, part: Run) -> Floats:
+            return self._restore_frames(prepared._replace(scene=scene, group=group), part)
+
+        noise = next(iter(prepared.planes.values())).stabiliser.noise
+        if len(prepared.group.channels) > 1 or not noise.is_mosaic:
+            return self._restore_frames(prepared, run)
+        return restore_mosaic(
+            prepared.scene, restore, self.method.algorithm.expects_plain_noise, run
+        )
 
     def _restore_frames(self, prepared: Prepared, run: Run) -> Floats:
         """Remove the frames' own noise across them, and then from each what they have in common."""

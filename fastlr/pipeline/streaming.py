@@ -14,7 +14,6 @@ from fastlr.common.threads import in_order, tasks_at_once
 from fastlr.io.layout import channels_at, keeping_missing, map_parts, missing_in, parts
 from fastlr.io.picture import Array, Index, Picture, remember_last
 from fastlr.methods.scene import Run
-from fastlr.noise.estimate.sensor import with_sensor_noise
 from fastlr.noise.hints import Hints
 from fastlr.noise.impulses.search import MARGIN
 from fastlr.noise.model import NoiseModel
@@ -68,16 +67,13 @@ class Stream:
             index = tuple(channel if axis == "C" else next(starts) for axis in outer)
             return self._window(index, read(index), channel, plan).block(box)
 
+        is_raw = bool(picture.develop) and picture.axes == "YX"
         found = [
-            resolve(plan, partial(fetch, channel), own, joint, run)
+            resolve(plan, partial(fetch, channel), replace(own, is_raw=is_raw), joint, run)
             for channel, own in enumerate(hints)
         ]
         axis = best_axis([each.comparison for each in found])
-        noise = [each.noise for each in found]
-        is_blind = hints[0].levels is None and hints[0].model is None and self.sigmas is None
-        if picture.develop and picture.axes == "YXS" and is_blind:
-            noise = [with_sensor_noise(noise[0], picture.read(()))]
-        return Findings(noise, axis)
+        return Findings([each.noise for each in found], axis)
 
     def denoised(self, found: "Findings", treatment: Treatment, run: Run) -> Iterator[Array]:
         """The slabs without their noise."""

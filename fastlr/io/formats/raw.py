@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import rawpy
 from PIL import ExifTags, Image, ImageCms
 
@@ -31,12 +30,11 @@ def read(path: Path, select: str | None) -> Iterator[Picture]:
             raw.unpack()
         except rawpy.LibRawError as error:  # whose message is in bytes
             raise ValueError(str(error).removeprefix("b").strip("'")) from error
-        planes, tags = _planes(raw), _tags(raw)
-        values = np.dstack(planes)
+        own_pixels, tags = _pixels(raw), _tags(raw)
+        values = own_pixels.copy()
 
         def develop(denoised: Array) -> Picture:
-            for plane, new in zip(planes, np.moveaxis(np.asarray(denoised), -1, 0), strict=True):
-                plane[...] = new
+            own_pixels[...] = denoised
             pixels = raw.postprocess(**_DEVELOPMENT)
             pixels = pixels if pixels.shape[2] == 3 else pixels[..., 0]
             own = tags if pixels.ndim == 3 else replace(tags, icc=None)
@@ -45,7 +43,7 @@ def read(path: Path, select: str | None) -> Iterator[Picture]:
         yield Picture(
             values.shape,
             values.dtype,
-            "YXS",
+            "YXS"[: values.ndim],
             lambda index: values,
             tags=tags,
             unkept=("the camera's tags, other than the exposure",),
@@ -53,19 +51,16 @@ def read(path: Path, select: str | None) -> Iterator[Picture]:
         )
 
 
-def _planes(raw: Any) -> list[Array]:
-    """Views of each colour of LibRaw's own pixels: red, green, blue, and the second green."""
-    visible = raw.raw_image_visible
+def _pixels(raw: Any) -> Array:
+    """A view of LibRaw's own pixels. Only a colour mosaic has no axis of colours."""
+    visible: Array = raw.raw_image_visible
     if visible.ndim == 3:  # demosaiced by the camera, as in linear DNG
-        return [visible[..., colour] for colour in range(raw.num_colors)]
+        return visible[..., : raw.num_colors]
     if raw.raw_pattern.shape == (1, 1):
-        return [visible]
+        return visible[..., None]
     if raw.raw_pattern.shape != (2, 2):
         raise UnsuitableFile("its mosaic is not Bayer's 2×2 (X-Trans, say): develop it first")
-    rows, columns = (side - side % 2 for side in visible.shape)
-    colours = raw.raw_colors_visible[:2, :2]
-    places = sorted(np.ndindex(2, 2), key=lambda place: colours[place])
-    return [visible[y:rows:2, x:columns:2] for y, x in places]
+    return visible
 
 
 def _tags(raw: Any) -> Tags:

@@ -9,13 +9,15 @@ from fastlr.noise.estimate.channel import Finding, examine
 from fastlr.noise.estimate.clipping import with_clipping, within_pile
 from fastlr.noise.estimate.colour import has_palette, principal_components, related_channels
 from fastlr.noise.estimate.measurement import Variation
-from fastlr.noise.estimate.outliers import with_own_dots
+from fastlr.noise.estimate.outliers import with_outliers, with_own_dots
 from fastlr.noise.estimate.patterns import is_mosaic
 from fastlr.noise.estimate.sample import Sample, Tiles
+from fastlr.noise.estimate.sensor import with_sensor_noise
 from fastlr.noise.estimate.spectrum import spectra_of
 from fastlr.noise.estimate.tone import is_developed
 from fastlr.noise.hints import Hints
 from fastlr.noise.impulses.outliers import DENSE
+from fastlr.noise.impulses.salt import find_salt
 from fastlr.noise.model import ChannelGroup, ChannelNoise, NoiseModel
 from fastlr.noise.spectrum import total_variance
 from fastlr.transforms.field import checked_map
@@ -30,13 +32,28 @@ _LEAST_VARIANCE = 1 / 8  # of a step squared: rounding alone adds 1/12, which no
 
 def estimate(sample: Sample, hints: Hints) -> NoiseModel:
     is_blind = hints.levels is None and sample.sigmas is None
-    if is_blind and len(sample.values) == 1 and is_mosaic(sample.thinned(*_GLIMPSE).channels()[0]):
-        # Its pattern would pass for noise, and its brightest colour for outliers.
-        model = _estimate(sample.by_parity(), hints)
-        [noise] = model.channels
-        noise = replace(noise, outlier_density=0.0, outlier_wings=0.0, spot_sign=0)
-        return NoiseModel((noise,), (ChannelGroup((0,)),))
+    if len(sample.values) == 1 and (
+        hints.is_raw or (is_blind and is_mosaic(sample.thinned(*_GLIMPSE).channels()[0]))
+    ):
+        return NoiseModel((_in_mosaic(sample, hints, is_blind),), (ChannelGroup((0,)),))
     return _estimate(sample, hints)
+
+
+def _in_mosaic(sample: Sample, hints: Hints, is_blind: bool) -> ChannelNoise:
+    """Each colour is measured on its own, since their pattern would pass for noise."""
+    planes = sample.by_parity()
+    [noise] = _estimate(planes, hints).channels
+    [whole], [tiles] = (
+        [t.without(noise.fill_values) for t in s.channels()] for s in (sample, planes)
+    )
+    if is_blind and (hints.is_raw or noise.gain > 0 or not noise.curve):
+        noise = with_sensor_noise(
+            noise, whole.without(tuple(dict(noise.impulse_values))), sample.places
+        )
+    noise = replace(noise, is_mosaic=True, outlier_density=0.0)
+    if hints.impulses is False:
+        return noise
+    return with_outliers(noise, tiles, find_salt(*tiles, noise), hints.impulses)[0]
 
 
 def _estimate(sample: Sample, hints: Hints) -> NoiseModel:

@@ -126,7 +126,7 @@ def _with_spots(noise: ChannelNoise, pixels: Floats, missing: Mask, found: Mask)
 
 def _are_everywhere(found: Mask, missing: Mask) -> bool:
     """Whether the emptier parts of the sample have outliers too. Radiation falls anywhere."""
-    count, size = np.count_nonzero(found), np.count_nonzero(~missing)
+    count, size = int(np.count_nonzero(found)), int(np.count_nonzero(~missing))
     parts = min(count // _FEWEST_SPIKES, _MOST_PARTS)
     # Down each column of a band of rows in turn, so that a run of pixels is about square.
     side = math.isqrt(size // parts) + 1

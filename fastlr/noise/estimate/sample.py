@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlr.transforms.mosaic import planes_of
 from fastlr.transforms.neighbourhoods import Mask, among
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
@@ -53,13 +54,15 @@ class Sample:
 
     def by_parity(self) -> "Sample":
         """The four interleaved planes of each tile, as tiles of a frame of half the size."""
-        height, width = (side // 2 * 2 for side in self.values.shape[2:])
-        values, void = (
-            np.concatenate([layer[..., y:height:2, x:width:2] for y, x in np.ndindex(2, 2)], 1)
-            for layer in (self.values, self.void)
-        )
+
+        def split(layer: NDArray[Any]) -> NDArray[Any]:
+            planes = planes_of(layer)
+            return planes.reshape(len(layer), -1, *planes.shape[-2:])
+
+        sigmas = None if self.sigmas is None else split(self.sigmas)
         size = -(-self.frame_size[0] // 2), -(-self.frame_size[1] // 2)
-        return Sample(values, void, None, np.tile(self.places // [1, 2, 2], (4, 1)), size)
+        places = np.repeat(self.places // np.array([1, 2, 2], np.intp), 4, axis=0)
+        return Sample(split(self.values), split(self.void), sigmas, places, size)
 
     def thinned(self, pixels: int, side: int) -> "Sample":
         """About `pixels` pixels a channel, in tiles of about `side`, from all over the sample."""

@@ -10,59 +10,67 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from fastlr.noise.model import ChannelNoise, NoiseModel
+from fastlr.noise.estimate.sample import Tiles
+from fastlr.noise.model import ChannelNoise
+from fastlr.transforms.mosaic import planes_of
+from fastlr.transforms.neighbourhoods import Floats, among, scaled
 
 _SIDE = 4  # of a patch in each plane
-_MOST_PATCHES = 100_000
+_MOST_PATCHES = 30_000
 _LEVELS = 12  # bins of brightness
-_FEWEST_IN_A_BIN = 40  # patches; with their quiet components, a variance is then known to 6%
+_FEWEST_IN_A_BIN = 160  # patches: each half then outnumbers the 64 pixels of one
+_CHOSEN = 8  # one in so many components and patches counts: a variance is known to 11% or better
 _ROUNDS = 3
 
 
-def with_sensor_noise(model: NoiseModel, planes: NDArray[Any]) -> NoiseModel:
-    """`model` with the sensor's own law, for planes of (rows, columns, colours).
-
-    Its impulses, clipping and colour components stay. So does all of it, if no law is found.
-    """
-    law = _law(_patches(planes)) if planes.shape[-1] > 1 else None
+def with_sensor_noise(noise: ChannelNoise, tiles: Tiles, places: NDArray[np.intp]) -> ChannelNoise:
+    """`noise` with the sensor's own law, if that is found in a mosaic's tiles at these `places`."""
+    if tiles.void.all() or min(tiles.values.shape[1:]) <= 2 * _SIDE:
+        return noise
+    known = tiles.values[~tiles.void].astype(np.float64)
+    values = scaled(tiles.values, noise.centre, noise.span or 1.0)
+    is_cut = tiles.void | among(tiles.values, (known.min(), known.max()))
+    law = _law(_patches(np.where(is_cut, np.float32(np.nan), values), places))
     if law is None:
-        return model
-    channels = tuple(
-        _with_law(channel, plane, *law)
-        for channel, plane in zip(model.channels, np.moveaxis(planes, -1, 0), strict=True)
-    )
-    groups = tuple(replace(group, spectra=()) for group in model.groups)
-    return replace(model, channels=channels, groups=groups)
+        return noise
+    gain = law[0] * noise.span
+    return _with_law(noise, known, gain, law[1] * noise.span**2 - gain * noise.centre)
 
 
-def _patches(planes: NDArray[Any]) -> NDArray[np.float64]:
-    """As (patch, colour, pixel), without those that touch a plane's darkest or brightest value."""
-    if min(planes.shape[:2]) < _SIDE:
-        return np.empty((0, planes.shape[-1], _SIDE**2))
-    step = max(math.ceil(math.sqrt(planes[..., 0].size / _MOST_PATCHES)), _SIDE // 2)
-    windows = np.lib.stride_tricks.sliding_window_view(planes, (_SIDE, _SIDE), axis=(0, 1))
-    patches = windows[::step, ::step].reshape(-1, planes.shape[-1], _SIDE**2).astype(np.float64)
-    low, high = (extreme(planes, axis=(0, 1))[:, None] for extreme in (np.min, np.max))
-    return np.asarray(patches[((patches > low) & (patches < high)).all(axis=(1, 2))])
+def _patches(values: Floats, places: NDArray[np.intp]) -> NDArray[np.float64]:
+    """Those without NaN, as (patch, colour, pixel). All start on the same colour."""
+    step = max(math.ceil(math.sqrt(values.size / 4 / _MOST_PATCHES)), _SIDE // 2)
+    parts = []
+    for tile, (_, row, column) in zip(values, places, strict=True):
+        windows = sliding_window_view(tile[row % 2 :, column % 2 :], (2 * _SIDE, 2 * _SIDE))
+        parts.append(planes_of(windows[:: 2 * step, :: 2 * step]).reshape(-1, 4, _SIDE**2))
+    patches = np.concatenate(parts, dtype=np.float64)
+    return np.asarray(patches[np.isfinite(patches).all(axis=(1, 2))])
 
 
 def _law(patches: NDArray[np.float64]) -> tuple[float, float] | None:
     """The gain and the offset."""
-    bins = min(_LEVELS, len(patches) // (4 * _FEWEST_IN_A_BIN))
+    bins = min(_LEVELS, len(patches) // _FEWEST_IN_A_BIN)
     if bins < 3:
         return None
     ordered = patches[np.argsort(patches.mean(axis=(1, 2)))]
     levels, variances = np.transpose([_measured(part) for part in np.array_split(ordered, bins)])
     if variances.min() <= 0 or not np.ptp(levels):
         return None
-    weights = 1 / variances
+    # Texture is a share of the light, so its variance grows with the square, which is dropped.
+    darkest = levels.min()
+    levels, weights = levels - darkest, 1 / variances
     for _ in range(_ROUNDS):  # texture only adds, so points above the line count for less
-        gain, offset = np.polyfit(levels, variances, 1, w=weights)
-        fitted = np.maximum(gain * levels + offset, variances.min() / 2)
+        terms = np.polyfit(levels, variances, 2, w=weights)
+        if terms[0] < 0 or terms[1] <= 0:
+            terms = np.polyfit(levels, variances, 1, w=weights)
+        fitted = np.maximum(np.polyval(terms, levels), variances.min() / 2)
         weights = 1 / fitted / np.maximum(variances / fitted, 1) ** 4
-    return (float(gain), float(offset)) if gain > 0 else None
+    gain, offset = terms[-2:]
+    return (float(gain), float(offset - gain * darkest)) if gain > 0 else None
 
 
 def _measured(patches: NDArray[np.float64]) -> tuple[float, float]:
@@ -78,9 +86,9 @@ def _measured(patches: NDArray[np.float64]) -> tuple[float, float]:
     for learnt, measured in (halves, halves[::-1]):
         # The first few are the patches' means, which are gone.
         vectors = np.linalg.eigh(details[learnt].T @ details[learnt])[1][:, colours:]
-        quiet, loud = vectors[:, : size // 8], vectors[:, size // 8 :]
+        quiet, loud = vectors[:, : size // _CHOSEN], vectors[:, size // _CHOSEN :]
         texture = np.square(details[measured] @ loud).sum(axis=1)
-        smooth = np.argsort(texture)[: max(len(texture) // 8, _FEWEST_IN_A_BIN)]
+        smooth = np.argsort(texture)[: len(texture) // _CHOSEN]
         shares = np.square(quiet).reshape(colours, -1).sum(axis=1) / quiet.shape[1]
         level = means[measured][smooth, :, 0].mean(axis=0) @ shares
         found.append((level, np.square(details[measured][smooth] @ quiet).mean()))
@@ -88,16 +96,16 @@ def _measured(patches: NDArray[np.float64]) -> tuple[float, float]:
     return float(level), float(variance)
 
 
-def _with_law(noise: ChannelNoise, plane: NDArray[Any], gain: float, offset: float) -> ChannelNoise:
+def _with_law(noise: ChannelNoise, known: NDArray[Any], gain: float, offset: float) -> ChannelNoise:
     def sigma_at(level: float) -> float:
         """At least that of half a photon, below which the line means nothing."""
         return math.sqrt(max(gain * level + offset, gain * gain / 2))
 
-    lowest = max(float(plane.min()), gain / 2 - offset / gain)
-    knots = lowest, max(float(plane.max()), lowest + gain)
+    lowest = max(float(known.min()), gain / 2 - offset / gain)
+    knots = lowest, max(float(known.max()), lowest + gain)
     return replace(
         noise,
-        sigma=sigma_at(float(plane.mean())),
+        sigma=sigma_at(float(known.mean())),
         curve=tuple((level, sigma_at(level)) for level in knots),
         gain=gain,
         field=(),

@@ -9,7 +9,8 @@ from fastlr.noise.impulses.outliers import find_outliers, roughness, spikes
 from fastlr.noise.impulses.salt import find_salt
 from fastlr.noise.impulses.spots import find_spots
 from fastlr.noise.model import ChannelNoise
-from fastlr.transforms.neighbourhoods import Floats, Mask, interpolated
+from fastlr.transforms.mosaic import interleaved, planes_of
+from fastlr.transforms.neighbourhoods import Floats, Mask, framed, interpolated, median_of_nine
 from fastlr.transforms.stabiliser import Stabiliser
 
 MARGIN = 24  # the context, in pixels, that decides a pixel
@@ -26,14 +27,19 @@ def impulses_in(
     noise = stabiliser.noise
     found = find_salt(values, void, noise, origin)
     if noise.outlier_wings:
-        missing = found | void
-        filled = outlier_units(pixels, missing, stabiliser)
-        found |= outliers_in(values, filled, missing, noise)
+        missing, shape = found | void, values.shape
+        if noise.is_mosaic:
+            values, pixels, missing = map(planes_of, (values, pixels, missing))
+        outliers = outliers_in(values, outlier_units(pixels, missing, stabiliser), missing, noise)
+        found |= interleaved(outliers, shape) if noise.is_mosaic else outliers
     return found
 
 
 def outliers_in(values: NDArray[Any], pixels: Floats, missing: Mask, noise: ChannelNoise) -> Mask:
-    """The outliers among `values`, whose `pixels` are in `outlier_units`."""
+    """The outliers among `values`, whose `pixels` are in `outlier_units`.
+
+    A mosaic comes as its planes, four by four along the first axis.
+    """
     found = find_outliers(pixels, missing, noise.outlier_density, noise.outlier_wings)
     if noise.outlier_height and found.any():
         found &= np.abs(roughness(pixels)) > noise.outlier_height
@@ -44,10 +50,23 @@ def outliers_in(values: NDArray[Any], pixels: Floats, missing: Mask, noise: Chan
         found |= crowded & (roughness(upright) > 0)
         if noise.spot_width:
             found |= find_spots(upright, noise.outlier_wings, noise.spot_width, found) & ~missing
+    if noise.is_mosaic and found.any():
+        found &= _lights_one_colour(pixels, noise.outlier_wings)
     if noise.ordinary:
         suspects = values[found].astype(float)
         found[found] = (suspects < noise.ordinary[0]) | (suspects > noise.ordinary[1])
     return found
+
+
+def _lights_one_colour(planes: Floats, wings: float) -> Mask:
+    """A star or a glint, however sharp in its own plane, also lights the pixels between."""
+    heights = planes - median_of_nine(framed(planes, 1, "reflect"))
+    count, rows, columns = planes.shape
+    heights = interleaved(
+        heights.reshape(-1, 4, rows, columns), (count // 4, 2 * rows, 2 * columns)
+    )
+    beside = (heights - roughness(heights)) * np.sign(heights)
+    return planes_of(beside < wings / 2 * np.abs(heights)).reshape(planes.shape)
 
 
 def outlier_units(pixels: Floats, missing: Mask, stabiliser: Stabiliser) -> Floats:
