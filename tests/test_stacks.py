@@ -240,6 +240,19 @@ def test_differences_tell_fine_texture_from_noise():
     )
 
 
+def test_a_series_of_small_busy_volumes_loses_noise_and_no_anatomy():
+    y, x = np.mgrid[-24:24, -20:20]
+    head = np.hypot(y / 24, x / 20) < 0.95
+    anatomy = ndimage.gaussian_filter(noisy(np.zeros((12, 48, 40)), 1, 4), (1.5, 1, 1)) * 3000
+    anatomy += noisy(0 * anatomy, np.linspace(25, 120, 12)[:, None, None], 5)
+    clean = np.stack([head * (2000 + anatomy)] * 4)
+    image = np.hypot(noisy(clean, 10), noisy(0 * clean, 10, 1))
+    assert fastlr.estimate_noise(image).sigma < 13
+    result = fastlr.denoise(image)
+    assert np.array_equal(result, fastlr.denoise(image, joint_axis=0))
+    assert rms((result - clean)[..., head]) < 7
+
+
 def test_a_frame_with_other_noise_is_no_worse_than_alone():
     image = noisy(still(7, 96), np.array([5, 5, 5, 25, 5, 5, 5])[:, None, None])
     result = fastlr.denoise(image)

@@ -13,11 +13,11 @@ import numpy as np
 
 from fastlr.noise.estimate.sample import spread, tile_starts
 from fastlr.noise.hints import Hints
-from fastlr.noise.model import ChannelGroup, NoiseModel
+from fastlr.noise.model import ChannelGroup, ChannelNoise, NoiseModel
 from fastlr.noise.series.differences import Split
 from fastlr.pipeline.plan import Box, Plan
 from fastlr.pipeline.plane import Plane
-from fastlr.pipeline.runs import Pair, mark_spots, outline_of, split_of
+from fastlr.pipeline.runs import Pair, in_units_of, mark_spots, outline_of, split_of
 from fastlr.pipeline.window import Block
 
 Bursts = Mapping[int, Sequence[Sequence[Block]]]  # of neighbouring frames, for each axis
@@ -38,6 +38,7 @@ _USEFUL_FRAMES = 8  # others, beyond which a longer axis gains little
 LEAST_SHARED, MOST_SHARED = 0.06, 0.6
 _LEAST_VARIANCE = 0.01  # of the estimate, however still the frames are
 _WHITE = 1.2  # the most by which white noise's coarse frequencies seem to exceed its fine ones
+_MISLED = 0.5  # with less of it left, estimates from single frames are mostly of their texture
 _HARMLESS = 0.04  # in a variance: 2% in a level costs under 0.01 dB
 
 
@@ -59,25 +60,47 @@ class Comparison:
     """What neighbouring frames showed."""
 
     merits: dict[int, float]  # of each axis that is worth joining
-    white: dict[
-        ChannelGroup, tuple[float, ...]
-    ]  # each channel's sigma, where differences are surer
+    # Where differences are surer than the estimate: the factor for its level, and whether the noise
+    # is white and even.
+    corrections: dict[ChannelGroup, tuple[float, bool]]
 
     @property
     def axis(self) -> int | None:
         return best_axis([self])
 
     def corrected(self, noise: NoiseModel) -> NoiseModel:
-        for group, sigmas in self.white.items():
-            noise = _with_white(noise, group, sigmas)
+        for group, (factor, is_white) in self.corrections.items():
+            noise = _scaled(_with_white(noise, group) if is_white else noise, group, factor)
+            if factor**2 < _MISLED:
+                frames = ((number, _no_louder(own, noise, group)) for number, own in noise.frames)
+                noise = replace(noise, frames=tuple(frames))
         return noise
 
 
-def _with_white(noise: NoiseModel, group: ChannelGroup, sigmas: Sequence[float]) -> NoiseModel:
+def _scaled(noise: NoiseModel, group: ChannelGroup, factor: float) -> NoiseModel:
+    def scaled(own: ChannelNoise) -> ChannelNoise:
+        floor, ceiling = (end and (end[0], factor * end[1]) for end in (own.floor, own.ceiling))
+        return replace(
+            own, sigma=factor * own.sigma, gain=factor**2 * own.gain, floor=floor, ceiling=ceiling,
+            curve=tuple((level, factor * sigma) for level, sigma in own.curve),
+            outlier_height=own.outlier_height / factor,
+        )  # fmt: skip
+
+    channels = (scaled(own) if c in group.channels else own for c, own in enumerate(noise.channels))
+    return replace(noise, channels=tuple(channels))
+
+
+def _no_louder(own: NoiseModel, usual: NoiseModel, group: ChannelGroup) -> NoiseModel:
+    """A frame's model, or the usual noise if that frame's estimate took in more texture."""
+    is_louder = any(own.channels[c].sigma > usual.channels[c].sigma for c in group.channels)
+    return in_units_of(own, usual) if is_louder else own
+
+
+def _with_white(noise: NoiseModel, group: ChannelGroup) -> NoiseModel:
     """The model with white noise of one level in each of a group's channels."""
     channels = list(noise.channels)
-    for c, sigma in zip(group.channels, sigmas, strict=True):
-        channels[c] = replace(channels[c], sigma=sigma, curve=(), gain=0.0, field=())
+    for c in group.channels:
+        channels[c] = replace(channels[c], curve=(), gain=0.0, field=())
     groups = (replace(each, spectra=()) if each == group else each for each in noise.groups)
     return replace(noise, channels=tuple(channels), groups=tuple(groups))
 
@@ -119,19 +142,25 @@ def compare(
     evidence = _evidence(bursts, noise, hints, len(noise.groups) if is_blind else _MOST_GROUPS)
     result = Comparison({}, {})
     for number, group in enumerate(noise.groups if is_blind else ()):
+        splits = {axis: each[number].split for axis, each in evidence.items()}
         found = (
-            _white_variance(each[number].split, bursts[axis], noise, group, hints)
-            for axis, each in evidence.items()
+            _white_variance(splits[axis], bursts[axis], noise, group, hints) for axis in splits
         )
-        if (variance := min(found, default=1)) < 1:
-            factor = max(variance, _LEAST_VARIANCE) ** 0.5
-            result.white[group] = tuple(factor * noise.channels[c].sigma for c in group.channels)
-    if result.white:  # so that a stored model gives the same axis
+        white = min(found, default=1)
+        variance = white if white < 1 else min(map(_most_variance, splits.values()), default=1)
+        if variance < 1:
+            result.corrections[group] = max(variance, _LEAST_VARIANCE) ** 0.5, white < 1
+    if result.corrections:  # so that a stored model gives the same axis
         evidence = _evidence(bursts, result.corrected(noise), hints, _MOST_GROUPS)
     for axis, groups in evidence.items():
         likeness = max(each.likeness for each in groups[:_MOST_GROUPS])
         if likeness or joint.is_chosen:
-            result.merits[axis] = likeness**2 * min(frame_shape[axis] - 1, _USEFUL_FRAMES)
+            # Frames help each other as far as their fine detail differs by noise alone.
+            change = min(
+                (each.split.most for each in groups[:_MOST_GROUPS] if each.split), default=1
+            )
+            others = min(frame_shape[axis] - 1, _USEFUL_FRAMES)
+            result.merits[axis] = likeness**2 * others / max(change, 1)
     return result
 
 
@@ -208,10 +237,20 @@ def _white_variance(
         has_texture = split.pattern < LEAST_SHARED and split.common > _SIGNIFICANT * split.error
         if not has_texture or len(channels) > 1:
             return 1.0
-        plain, white = _with_white(noise, group, [channels[0].sigma]), replace(group, spectra=())
+        plain, white = _with_white(noise, group), replace(group, spectra=())
         split = split_of(_pairs(bursts, plain, white, hints), white)
         if not split or split.coarse > _WHITE * split.own:
             return 1.0
-    if split.own + split.pattern > 1 - _HARMLESS - 3 * split.error:
+    # Motion adds most to coarse frequencies. Without it, the noise itself is uneven.
+    own = split.coarse if _WHITE * split.own < split.coarse < split.most else split.own
+    if own + split.pattern > 1 - _HARMLESS - 3 * split.error:
         return 1.0
-    return split.own + split.pattern * (split.pattern > LEAST_SHARED)
+    return own + split.pattern * (split.pattern > LEAST_SHARED)
+
+
+def _most_variance(split: Split | None) -> float:
+    """A bound on that share for noise of any kind, if it is far below 1. Otherwise 1."""
+    if not split or split.common < split.most:  # no texture misled it: photons may just be few
+        return 1.0
+    most = split.most + split.pattern
+    return most if most + 3 * split.error < _MISLED else 1.0

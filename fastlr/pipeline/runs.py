@@ -61,17 +61,16 @@ def _in_one_unit(run: dict[int, NoiseModel]) -> dict[int, NoiseModel]:
     """The median noise for all frames, each with its own impulses."""
     ranked = sorted(run.values(), key=lambda model: math.prod(c.sigma for c in model.channels))
     usual = ranked[len(ranked) // 2]
+    return {frame: own if own is usual else in_units_of(own, usual) for frame, own in run.items()}
 
-    def converted(own: NoiseModel) -> NoiseModel:
-        channels = (
-            replace(
-                shared.with_impulses_of(channel), **{n: getattr(channel, n) for n in _OWN_FIELDS}
-            )
-            for shared, channel in zip(usual.channels, own.channels, strict=True)
-        )
-        return NoiseModel(tuple(channels), usual.groups)
 
-    return {frame: own if own is usual else converted(own) for frame, own in run.items()}
+def in_units_of(own: NoiseModel, usual: NoiseModel) -> NoiseModel:
+    """The `usual` noise, with a frame's own impulses and special values."""
+    channels = (
+        replace(shared.with_impulses_of(channel), **{n: getattr(channel, n) for n in _OWN_FIELDS})
+        for shared, channel in zip(usual.channels, own.channels, strict=True)
+    )
+    return NoiseModel(tuple(channels), usual.groups)
 
 
 def mark_spots(frames: Frames, impulses: bool | None) -> None:

@@ -18,6 +18,7 @@ _SIDE = 8
 _FREQUENCY = np.add.outer(np.arange(_SIDE), np.arange(_SIDE)).ravel()
 _NOISE_IN_BAND = 0.3  # the fine frequencies are the highest that hold this share of the noise
 _QUIET, _QUIETEST = 0.2, 0.04  # shares of the blocks that are measured
+_LOUD = 0.7  # share of the blocks, and of the pairs, that differ less than a loud one
 _FEWEST_BLOCKS = 20  # that are measured: a standard error of 7% in a variance
 _REPEAT = 0.25  # of the change between other frames
 _DOUBT = 3.0  # standard errors
@@ -33,11 +34,14 @@ class Split(NamedTuple):
     error: float  # the standard error of `own`
     has_repeats: bool  # whether some pairs differ far less than others
     coarse: float  # `own` at the coarse frequencies of all blocks
+    most: float  # `own` in the louder blocks of the louder pairs, which bounds it everywhere
 
     @property
     def shared(self) -> float:
         """The share of the expected noise that differences lack and that frames have in common."""
-        fine = max(min(1 - self.own, self.common), 0.0)
+        # If texture hides what they share, a quiet place may only be one with less noise.
+        own = self.own if self.pattern < 1 else max(self.own, self.most)
+        fine = max(min(1 - own, self.pattern), 0.0)
         # A pattern that is smoother than each frame's own noise shows at coarse frequencies alone.
         return max(fine, min(self.own + fine, 1) - self.coarse - _DOUBT * self.error)
 
@@ -70,7 +74,7 @@ def split_noise(pairs: Sequence[Floats], spectrum: Spectrum) -> Split | None:
     changes = np.square(a - b) / 2
     own, common = ranked(a - b, changes), ranked(a + b, a * b)
     by_pair = np.split(changes[:, is_fine].mean(axis=1), np.cumsum([p.shape[1] for p in pairs]))
-    floors = [np.quantile(each, _QUIET) for each in by_pair if len(each)]
+    floors, tops = np.transpose([np.quantile(e, [_QUIET, _LOUD]) for e in by_pair if len(e)])
     quietest = common[: max(int(count * _QUIETEST / _QUIET), _FEWEST_BLOCKS)]
     fall = common.mean() - quietest.mean()
     is_textured = fall > 2 * quietest.std() / len(quietest) ** 0.5  # then it falls as far again
@@ -79,6 +83,7 @@ def split_noise(pairs: Sequence[Floats], spectrum: Spectrum) -> Split | None:
         float(own.mean()), float(common.mean()), float(pattern),
         float(own.std() / count**0.5), bool(min(floors) < _REPEAT * max(floors)),
         float(changes[:, is_coarse].mean() / expected[is_coarse].mean()),
+        float(np.quantile(tops, _LOUD, method="higher") / expected[is_fine].mean()),
     )  # fmt: skip
 
 
