@@ -6,7 +6,7 @@ from scipy import ndimage
 
 import fastlr
 from fastlr.kernels.filters.scans import mark_rough, mark_summits
-from fastlr.transforms.neighbourhoods import median_of_nine
+from fastlr.transforms.neighbourhoods import framed, median_of_nine, windows_at
 from tests.scenes import as_bytes, decibels, noisy, photo, rms, salted, scene
 
 
@@ -127,6 +127,15 @@ def test_single_photons_are_not_impulses():
     image = noisy(rng.gamma(photons * 4.0, 5) + 3, 0.7)
     assert fastlr.estimate_noise(image).impulse_density < 1e-4
     assert fastlr.denoise(image)[:40].mean() == pytest.approx(image[:40].mean(), abs=0.1)
+
+
+@pytest.mark.parametrize("shape", [(2, 9, 7), (3, 3), (1, 2)])
+def test_windows_are_mirrored_at_the_borders(shape):
+    places = np.arange(np.prod(shape)).reshape(shape)
+    expected = np.lib.stride_tricks.sliding_window_view(
+        framed(places, 4, "reflect"), (9, 9), (-2, -1)
+    )
+    assert np.array_equal(windows_at(shape, places.ravel(), 4), expected.reshape(-1, 9, 9))
 
 
 def test_scans_match_plain_filters():

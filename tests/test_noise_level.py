@@ -11,8 +11,8 @@ from scipy import ndimage
 from skimage import data
 
 import fastlr
-from fastlr.kernels.filters.scans import KNOTS, follow_line
 from fastlr.noise.spectrum import autocovariance
+from fastlr.transforms.broken_line import BrokenLine
 from tests.scenes import as_bytes, colour_photo, decibels, noisy, photo, rms, salted, scene
 
 
@@ -183,10 +183,10 @@ def test_an_edited_model_is_read_rightly_or_refused():
             fastlr.NoiseModel.from_dict(stored | change)
 
 
-def test_follow_line_interpolates():
+@pytest.mark.parametrize("usual", [(0, 200), (40, 41), (-1e6, 1e6), (5, 5)])
+def test_a_broken_line_interpolates(usual):
     rng = np.random.default_rng(0)
-    knots, heights = np.cumsum(rng.random((2, KNOTS), np.float32) + 0.1, axis=1)
-    values = rng.uniform(knots[0], knots[-1], 999).astype(np.float32)
-    slopes, result = np.append(np.diff(heights) / np.diff(knots), np.float32(0)), values.copy()
-    follow_line(values, knots, heights, slopes, result)
+    knots, heights = np.cumsum(rng.random((2, 256)) + 0.1, axis=1)
+    values = np.append(rng.uniform(knots[0], knots[-1], 999), knots).astype(np.float32)
+    result = BrokenLine(knots, heights, usual)(values)
     np.testing.assert_allclose(result, np.interp(values, knots, heights), rtol=1e-5)

@@ -93,12 +93,14 @@ def full_scale(image: NDArray[Any], data_range: float | None) -> tuple[float, fl
 
 
 def saturated(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
-    """Convert to `dtype`: the nearest value that it can hold."""
+    """Convert to `dtype`: the nearest value that it can hold. The result may be `values`."""
     if dtype.kind == "f":
         if dtype.itemsize > values.dtype.itemsize:
             return values.astype(dtype)
         largest = np.finfo(dtype).max
-        return np.clip(values, -largest, largest).astype(dtype, copy=False)
+        if not (values.min(initial=0) >= -largest and values.max(initial=0) <= largest):
+            values = np.clip(values, -largest, largest)
+        return values.astype(dtype, copy=False)
     limits = np.iinfo(dtype)
     if dtype.itemsize > 2:
         values = values.astype(np.float64, copy=False)
@@ -116,5 +118,8 @@ def product(rows: NDArray[Any], matrix: NDArray[Any]) -> NDArray[Any]:
     result = np.empty((len(flat), matrix.shape[1]), np.result_type(rows, matrix))
     pieces = result[:whole].reshape(-1, batch, matrix.shape[1])
     np.matmul(flat[:whole].reshape(-1, batch, len(matrix)), matrix, out=pieces)
-    np.einsum("ij,jk->ik", flat[whole:], matrix, out=result[whole:])
+    if len(flat) - whole > 1:
+        np.matmul(flat[whole:], matrix, out=result[whole:])
+    else:  # one row goes to a routine that takes threads far sooner
+        np.einsum("ij,jk->ik", flat[whole:], matrix, out=result[whole:])
     return result.reshape(*rows.shape[:-1], matrix.shape[1])

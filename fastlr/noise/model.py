@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastlr.noise import file
 
@@ -102,6 +103,12 @@ class ChannelNoise:
         most = self.span / 2
         curve = self.curve if self.gain else tuple((x, min(s, most)) for x, s in self.curve)
         return replace(self, sigma=min(self.sigma, most), curve=curve)
+
+    def is_ordinary(self, values: NDArray[Any]) -> bool:
+        """Whether none of `values` may be taken for an outlier."""
+        if not self.ordinary:
+            return False
+        return self.ordinary[0] <= float(values.min()) <= float(values.max()) <= self.ordinary[1]
 
     @property
     def offset(self) -> float:

@@ -12,7 +12,7 @@ from fastlr.noise.impulses.search import impulses_in
 from fastlr.noise.model import ChannelNoise
 from fastlr.pipeline.window import Block, native
 from fastlr.transforms.field import Evener, on_grid, smoothed_map
-from fastlr.transforms.neighbourhoods import Floats, Mask, among
+from fastlr.transforms.neighbourhoods import Floats, Mask, among, is_blank
 from fastlr.transforms.rounding import dithered
 from fastlr.transforms.stabiliser import Stabiliser
 
@@ -38,7 +38,7 @@ class Plane:
             unknown |= among(self._values, noise.fill_values)
         void = unknown if bad is None else unknown | bad
         self._unchanged = unknown if bad is None else unknown & ~bad
-        if (self._values == self._values[0, 0]).all():  # a blank frame among exposed ones
+        if is_blank(self._values):  # among exposed frames
             self._unchanged = self._unchanged | ~void
 
         self.stabiliser = Stabiliser(noise)

@@ -12,6 +12,7 @@ from fastlr.noise.series.differences import Split, pair_blocks, split_noise
 from fastlr.noise.series.spots import SHARP, SHARP_AMONG_OUTLIERS, SHARP_IF_TOLD, passing_spots
 from fastlr.pipeline.plane import Plane
 from fastlr.pipeline.window import Block
+from fastlr.transforms.neighbourhoods import is_blank
 
 Frames = dict[int, list[Plane]]  # the planes of a group's channels, by their frame in the block
 Pair = tuple[list[Plane], list[Plane]]  # the same of two frames
@@ -38,7 +39,7 @@ def by_noise(block: Block, noise: NoiseModel) -> Iterator[dict[int, NoiseModel]]
     run: dict[int, NoiseModel] = {}
     for frame in sorted(set(originals(block))):
         own, values = noise.of_frame(block.frames[frame]), block.layers.values[frame]
-        if block.layers.bad is None and np.all(values == values[:, :1, :1]):  # a blank frame
+        if block.layers.bad is None and all(map(is_blank, values)):
             yield {frame: own}
         elif all(_are_alike(own, other) for other in {id(m): m for m in run.values()}.values()):
             run[frame] = own

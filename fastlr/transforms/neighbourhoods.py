@@ -48,6 +48,33 @@ def equal_to(values: NDArray[Any], value: float) -> Mask:
         return np.asarray(values == (int(value) if is_small_integer else value))
 
 
+def quantile(values: NDArray[Any], share: float = 0.5) -> float:
+    """The value at that share of the sorted `values`: no mean of two, and several times sooner."""
+    rank = min(int(share * len(values)), len(values) - 1)
+    return float(np.partition(values, rank)[rank])
+
+
+def is_blank(plane: NDArray[Any]) -> bool:
+    """Whether all pixels are equal. The middle row nearly always tells."""
+    return all((part == plane[0, 0]).all() for part in (plane[len(plane) // 2], plane))
+
+
+def windows_at(shape: tuple[int, ...], places: NDArray[np.intp], reach: int) -> NDArray[np.intp]:
+    """The flat indices of squares around flat `places`, mirrored at the borders."""
+    height, width = shape[-2:]
+    rows, columns = np.divmod(places % (height * width), width)
+    down, across = (
+        _mirrored(at[:, None] + np.arange(-reach, reach + 1), side - 1)
+        for at, side in ((rows, height), (columns, width))
+    )
+    starts = (places - rows * width - columns)[:, None] + down * width
+    return np.asarray(starts[:, :, None] + across[:, None, :])
+
+
+def _mirrored(places: NDArray[np.intp], last: int) -> NDArray[np.intp]:
+    return np.asarray(last - np.abs(places % max(2 * last, 1) - last))
+
+
 def threshold_pattern(shape: tuple[int, ...], origin: tuple[int, int]) -> Floats:
     """Fixed numbers in 0..1 by position, evenly spread in every small area (the R2 sequence)."""
     rows, columns = (
@@ -55,7 +82,8 @@ def threshold_pattern(shape: tuple[int, ...], origin: tuple[int, int]) -> Floats
         for start, length, slope in zip(origin, shape[-2:], (0.569840291, 0.754877666), strict=True)
     )
     pattern = rows[:, None] + columns
-    return pattern - np.floor(pattern)
+    pattern -= pattern >= 1
+    return pattern
 
 
 def framed(values: NDArray[Any], width: int, mode: Any = "constant") -> NDArray[Any]:

@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlr.kernels.filters.scans import KNOTS, follow_line
 from fastlr.noise.model import ChannelNoise
+from fastlr.transforms.broken_line import BrokenLine
 from fastlr.transforms.clipping import clipped_mean, unclipped
 from fastlr.transforms.flux import lost_means, lost_medians, with_source_flux
 from fastlr.transforms.neighbourhoods import LARGEST, Floats, Mask, scaled, working_dtype
+
+_KNOTS = 96  # of the table between the curve's ends
+_BEYOND = np.geomspace(0.1, 4 * LARGEST, 140)  # and past them, in their distance
 
 
 class Stabiliser:
@@ -29,7 +32,8 @@ class Stabiliser:
         pixels = scaled(values, self.noise.centre, self.unit)
         if not self.is_curved:
             return pixels
-        return _along(pixels, self._levels, self._stable).clip(-LARGEST, LARGEST)
+        stable = self._to_stable(pixels)
+        return stable.clip(-LARGEST, LARGEST, out=stable)
 
     def expected(self, values: NDArray[Any]) -> Floats:
         """The mean of `forward` under the noise, for clean `values`: what `inverse` undoes."""
@@ -38,7 +42,7 @@ class Stabiliser:
             return pixels
         if not self.noise.is_developed:
             pixels = clipped_mean(pixels, self.noise, self.unit, self.variance(pixels) + 1e-3)
-        return _along(pixels, self._levels, self._expected) if self.is_curved else pixels
+        return self._to_expected(pixels) if self.is_curved else pixels
 
     def inverse(
         self, restored: Floats, pixels: Floats, values: NDArray[Any], missing: Mask | None
@@ -64,7 +68,7 @@ class Stabiliser:
         if noise.is_developed:
             if self.is_curved:
                 pixels = scaled(values, noise.centre, self.unit)
-                restored = _along(restored, self._expected, self._levels)
+                restored = self._from_expected(restored)
             sigmas = np.sqrt(self.variance(restored) + 1e-3, dtype=np.float32)
             return restored + lost_medians(restored, pixels, missing, sigmas), pixels
         if noise.curve or noise.floor or noise.ceiling or noise.sigma < 3 * noise.step:
@@ -73,7 +77,7 @@ class Stabiliser:
             restored = with_source_flux(restored, pixels, missing, restored)
             return unclipped(restored, noise, self.unit), pixels
         pixels = scaled(values, noise.centre, self.unit)
-        linear = _along(restored, self._expected, self._levels)
+        linear = self._from_expected(restored)
         linear = with_source_flux(linear, pixels, missing, restored)
         variance = self.variance(linear).astype(np.float32, copy=False) + np.float32(1e-3)
         linear += lost_means(linear, pixels, missing, variance)
@@ -96,9 +100,8 @@ class Stabiliser:
         ends = sorted((self.noise.curve[0], self.noise.curve[-1]), key=lambda knot: knot[1])
         first, last = ((level - self.noise.centre) / self.unit for level, _ in ends)
         width = math.copysign(max(abs(last - first), 1.0), last - first)
-        beyond = np.geomspace(0.1, 4 * LARGEST, 140)
-        inside = np.linspace(0, 1, KNOTS - 160) ** 2
-        levels = first + width * np.concatenate([-beyond[::7][::-1], inside, 1 + beyond])
+        inside = np.linspace(0, 1, _KNOTS) ** 2
+        levels = first + width * np.concatenate([-_BEYOND[::7][::-1], inside, 1 + _BEYOND])
         middles = (levels[1:] + levels[:-1]) / 2
         slope = np.maximum(np.diff(self.variance(levels)) / np.abs(np.diff(levels)), 0)
         is_before = (middles - first) * width < 0
@@ -113,14 +116,9 @@ class Stabiliser:
         gap = np.sqrt(skew**2 + 4 * self.variance(levels)) + 1e-12
         below, above = (np.interp(levels + (skew + g) / 2, levels, stable) for g in (-gap, gap))
         expected = below + (above - below) * (gap - skew) / (2 * gap)
-        self._levels, self._stable = levels, stable
-        self._expected = np.maximum.accumulate(expected)
-
-
-def _along(values: Floats, knots: NDArray[np.float64], heights: NDArray[np.float64]) -> Floats:
-    """`np.interp` for `KNOTS` knots, several times sooner, and going on straight at both ends."""
-    slopes = np.diff(heights) / np.maximum(np.diff(knots), 1e-9)
-    starts, firsts, rates = np.array([knots, heights, np.append(slopes, slopes[-1])], np.float32)
-    result = np.empty(values.shape, np.float32)
-    follow_line(values.ravel(), starts, firsts, rates, result.ravel())
-    return result
+        expected = np.maximum.accumulate(expected)
+        usual = np.searchsorted(levels, np.sort([first - width / 2, first + 2 * width]))
+        self._to_stable, self._to_expected, self._from_expected = (
+            BrokenLine(knots, heights, tuple(knots[usual]))
+            for knots, heights in ((levels, stable), (levels, expected), (expected, levels))
+        )

@@ -6,8 +6,6 @@ from numpy.typing import NDArray
 from fastlr.kernels.simd.jit import kernel
 from fastlr.kernels.simd.vector import Floats, at
 
-KNOTS = 256
-
 
 @kernel
 def mark_rough(pixels: Floats, pitch: int, threshold: np.float32, out: NDArray[np.bool_]) -> None:
@@ -40,11 +38,18 @@ def mark_summits(
 
 @kernel
 def follow_line(
-    values: Floats, knots: Floats, heights: Floats, slopes: Floats, out: Floats
+    values: Floats, line: Floats, guesses: NDArray[np.int32], grid: Floats, out: Floats
 ) -> None:
-    """Evaluate the broken line that leaves each of `KNOTS` rising `knots` at a height and slope."""
+    """Evaluate a broken line. Each of its rows is a piece's start, height, slope and end.
+
+    `guesses` names a piece at or before each cell of an even `grid`: a start and cells per unit.
+    """
+    start, density, last = grid[0], grid[1], np.float32(len(guesses) - 1)
     for i in range(len(values)):
-        knot = 0
-        for stride in (128, 64, 32, 16, 8, 4, 2, 1):
-            knot += stride * (at(knots, knot + stride) <= values[i])
-        out[i] = at(heights, knot) + at(slopes, knot) * (values[i] - at(knots, knot))
+        value = values[i]
+        cell = (value - start) * density
+        cell = cell if cell > 0 else np.float32(0)
+        piece = at(guesses, np.int32(cell if cell < last else last))
+        while value > at(line, (piece, 3)):
+            piece += 1
+        out[i] = at(line, (piece, 1)) + at(line, (piece, 2)) * (value - at(line, (piece, 0)))

@@ -122,10 +122,10 @@ class Variation:
 def with_law(seen: Observation, law: Law, factor: float = 1.0) -> ChannelNoise:
     """The channel's noise, with `factor` times the variance of `law`."""
     noise, levels, variances, gain = seen.noise, law.levels, law.variances * factor, 0.0
+    if law.kind == "constant":
+        return replace(noise, sigma=float(variances[0]) ** 0.5 * noise.span)
     patches = seen.scales[0].level[seen.usable[0]]
     typical = float(np.interp(patches, levels, variances).mean())
-    if law.kind == "constant":
-        return replace(noise, sigma=typical**0.5 * noise.span)
     if law.kind == "linear":
         gain = float((variances[-1] - variances[0]) / (levels[-1] - levels[0]))
         dark, bright = (0, -1) if gain > 0 else (-1, 0)

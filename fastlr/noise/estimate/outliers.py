@@ -19,7 +19,15 @@ from fastlr.noise.impulses.outliers import (
 from fastlr.noise.impulses.search import outlier_units, outliers_in
 from fastlr.noise.impulses.spots import Spots, usual_limit
 from fastlr.noise.model import ChannelNoise
-from fastlr.transforms.neighbourhoods import Floats, Mask, among, box_sum, framed, median_of_nine
+from fastlr.transforms.neighbourhoods import (
+    Floats,
+    Mask,
+    among,
+    box_sum,
+    framed,
+    median_of_nine,
+    quantile,
+)
 from fastlr.transforms.stabiliser import Stabiliser
 
 _REACH = 5.0  # standard deviations, beyond which Gaussian noise has one value in two million
@@ -30,7 +38,7 @@ _MANY_HOLES = 0.1  # among so much salt, the filled-in pixels hide what is sharp
 _CHANCE_PAIRS = 1.5  # times the touching spikes that chance gives: more are strokes or spots
 _STRAY_PAIRS = 0.05  # for each spike: those that the picture's own edges add
 _FEWEST_SPIKES = 8  # that chance gives one sign less than once in a hundred times
-_TALLER = 1.5  # than nine in ten of a picture's own dots
+_TALLER, _MOST_DOTS = 1.5, 0.9  # than that share of a picture's own dots
 _ONE_SIDED = 0.6  # the mean sign of outliers of which four in five have one sign
 _MOST_PARTS = 36
 _EMPTIEST = 1 / 16  # of the mean count: where noise is four times as strong, it hides most outliers
@@ -53,7 +61,7 @@ def with_outliers(
         stabiliser.sigma < 1 or noise.impulse_density - noise.outlier_density > _MANY_HOLES
     )
     none = replace(noise, outlier_density=0.0, outlier_wings=0.0 if is_doubtful else WINGS)
-    if is_smooth(pixels, missing):
+    if noise.is_ordinary(sample.values) or is_smooth(pixels, missing):
         return none, np.zeros_like(missing)
     wings = WINGS if impulses else wing_limit(pixels, missing)
     size = int(np.count_nonzero(~sample.void)) or 1
@@ -103,10 +111,12 @@ def with_own_dots(noise: ChannelNoise, sample: Tiles) -> ChannelNoise:
 def _own_dots(pixels: Floats, missing: Mask, wings: float) -> float:
     """The height that an outlier must have if most spikes stand beside strokes, and else 0."""
     found = spikes(pixels, missing, DENSE / 2, wings)
+    if np.count_nonzero(found) < _FEWEST_SPIKES:
+        return 0.0
     heights = np.abs(roughness(pixels))[found][are_crowded(pixels, found)]
     if len(heights) < max(np.count_nonzero(found) / 2, _FEWEST_SPIKES):
         return 0.0
-    return _TALLER * float(np.sort(heights)[len(heights) * 9 // 10])
+    return _TALLER * quantile(heights, _MOST_DOTS)
 
 
 def _with_spots(noise: ChannelNoise, pixels: Floats, missing: Mask, found: Mask) -> ChannelNoise:
@@ -162,7 +172,7 @@ def without_inflation(noise: ChannelNoise, sample: Tiles) -> ChannelNoise:
     levels = box_sum(box_sum(framed(pixels * good, 2)))[..., 3:][both]
     bounds = np.sort(levels)[[len(levels) // 3, 2 * len(levels) // 3]]
     parts = (differences[levels <= bounds[0]], differences[levels >= bounds[1]])
-    ratio = max(float(np.sort(part)[len(part) // 5]) for part in parts) / _FIFTH_OF_DIFFERENCES
+    ratio = max(quantile(part, 1 / 5) for part in parts) / _FIFTH_OF_DIFFERENCES
     if ratio > _INFLATED:
         return noise
     return replace(noise, sigma=noise.sigma * ratio * _UNDERSHOOT, curve=(), gain=0.0)

@@ -5,7 +5,7 @@ from statistics import NormalDist
 import numpy as np
 
 from fastlr.noise.estimate.sample import Tiles
-from fastlr.transforms.neighbourhoods import Floats, Mask, among, box_sum, framed
+from fastlr.transforms.neighbourhoods import Floats, Mask, among, box_sum, framed, quantile
 
 _FEWEST = 50  # pixels or pairs: a share of them is then known to about a fifth
 # The mean of |a - b| / (a + b) for two pulses of a photomultiplier is 0.17 or more. On a picture,
@@ -14,6 +14,7 @@ _PULSE_SCATTER = 0.17
 _GAP, _EMPTY = 0.25, 0.55  # the lowest part of the pulses' mean, and how empty it must be
 _LEAST_SCATTERED = 0.1  # share of the other pixels that touch the pile
 _PAINTED = 0.15  # share of constant 3×3 squares; noise of three steps leaves 1e-8
+_LINE_STEP = 3  # odd, so that both kinds of a mosaic's lines are read
 _MOSAIC = 0.6  # noise and pictures differ more at two pixels than at one, never this much less
 
 
@@ -68,10 +69,11 @@ def is_mosaic(tiles: Tiles) -> bool:
     if min(tiles.values.shape[1:]) < 4:
         return False
     with np.errstate(all="ignore"):
-        values = np.where(tiles.void, np.nan, tiles.values.astype(float))
-        for along in (values[:, ::3], values.swapaxes(1, 2)[:, ::3]):
+        for axis in (1, 2):
+            values, void = (layer.swapaxes(1, axis)[:, ::_LINE_STEP] for layer in tiles)
+            along = np.where(void, np.nan, values.astype(float))
             sizes = [np.abs(along[..., lag:] - along[..., :-lag]) for lag in (1, 2)]
             near, far = (size[np.isfinite(size)] for size in sizes)
-            if min(len(near), len(far)) > _FEWEST and np.median(far) < _MOSAIC * np.median(near):
+            if min(len(near), len(far)) > _FEWEST and quantile(far) < _MOSAIC * quantile(near):
                 return True
     return False

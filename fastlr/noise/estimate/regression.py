@@ -20,7 +20,7 @@ class Posterior(NamedTuple):
 def posterior(values: Doubles, errors: Doubles, covariance: Doubles) -> Posterior:
     """For each row of `values`, under a prior of mean 0 and this `covariance`."""
     total = covariance + np.diag(errors**2 + _TOLERANCE**2)
-    weights = np.linalg.solve(total, np.transpose(values)).T
+    weights = values @ np.linalg.inv(total)
     evidence = -(np.sum(weights * values, axis=-1) + np.linalg.slogdet(total)[1]) / 2
     return Posterior(evidence, np.asarray(weights, np.float64))
 

@@ -151,17 +151,16 @@ def _by_flatness(scale: Scale, least: float) -> Doubles:
         table[0, ..., 11] = table[1:, ..., 11].mean(axis=0)
         detail[1:] += detail[0]
 
-    size = np.count_nonzero(scale.usable)
-    starts = np.minimum((_STRATA[:-1] * size).astype(int), size - 1)
-    stops = np.maximum((_STRATA[1:] * size).astype(int), starts + 1)
+    usable = np.flatnonzero(scale.usable)
+    starts = (_STRATA[:-1] * len(usable)).astype(int)
+    sizes = np.maximum(np.diff(starts, append=len(usable)), 1)
     result = []
     for own, activity in zip(table, detail, strict=True):
-        rows = own[scale.usable][np.argsort(around(activity, scale.gap)[scale.usable])].astype(
-            float
-        )
-        sums = np.zeros((size + 1, _COLUMNS + len(_SPREADS)))
-        np.cumsum(np.hstack([rows, rows[:, _SPREADS] ** 2]), axis=0, out=sums[1:])
-        means = (sums[stops] - sums[starts]) / (stops - starts)[:, None]
+        order = usable[np.argsort(around(activity, scale.gap).ravel()[usable])]
+        columns = own.reshape(-1, _COLUMNS).take(order, axis=0).T.astype(float, order="C")
+        columns = np.concatenate([columns, columns[_SPREADS] ** 2])
+        # A stratum that would be empty gets the patch at its start.
+        means = np.add.reduceat(columns, starts, axis=1).T / sizes[:, None]
         means[:, _COLUMNS:] = np.sqrt(np.maximum(means[:, _COLUMNS:] - means[:, _SPREADS] ** 2, 0))
         result.append(means)
     return np.array(result)

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlr.noise.impulses.outliers import find_outliers, roughness, spikes
+from fastlr.noise.impulses.dense import dense_outliers
+from fastlr.noise.impulses.outliers import DENSE, roughness, sparse_outliers, spikes
 from fastlr.noise.impulses.salt import find_salt
 from fastlr.noise.impulses.spots import find_spots
 from fastlr.noise.model import ChannelNoise
@@ -26,7 +27,7 @@ def impulses_in(
     """The impulses in a plane of `values`, which `stabiliser` turned into `pixels`."""
     noise = stabiliser.noise
     found = find_salt(values, void, noise, origin)
-    if noise.outlier_wings:
+    if noise.outlier_wings and not noise.is_ordinary(values):
         missing, shape = found | void, values.shape
         if noise.is_mosaic:
             values, pixels, missing = map(planes_of, (values, pixels, missing))
@@ -40,7 +41,8 @@ def outliers_in(values: NDArray[Any], pixels: Floats, missing: Mask, noise: Chan
 
     A mosaic comes as its planes, four by four along the first axis.
     """
-    found = find_outliers(pixels, missing, noise.outlier_density, noise.outlier_wings)
+    find = dense_outliers if noise.outlier_density >= DENSE else sparse_outliers
+    found = find(pixels, missing, noise.outlier_density, noise.outlier_wings)
     if noise.outlier_height and found.any():
         found &= np.abs(roughness(pixels)) > noise.outlier_height
     if noise.spot_sign:
