@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 from skimage import data
 
 import fastlr
 from fastlr.noise.model import ChannelGroup, ChannelNoise
-from tests.scenes import decibels, noisy, rms, salted
+from tests.scenes import as_bytes, decibels, noisy, rms, salted
 
 PICTURE = data.stereo_motorcycle()[0][120:330, 250:470].astype(float)  # never trained on
 GREY = PICTURE.mean(axis=2)
@@ -97,10 +98,18 @@ def test_a_cut_leaves_no_ghost():
     assert rms(result[5] - other) < 0.8 * rms(fastlr.denoise(image[5], 20) - other)
 
 
-@pytest.mark.parametrize(("width", "height"), [(2, 4), (4, 3), (1.2, 20), (5, 20)])
-def test_a_one_frame_transient_stays_in_its_frame(width, height):
+@pytest.mark.parametrize(
+    ("width", "height", "is_sharp", "resting"),
+    [
+        *((*size, False, 3) for size in [(2, 4), (4, 3), (1.2, 20), (5, 20)]),
+        *((*size, True, 0) for size in [(1.8, 4), (2.6, 3), (4, 2)]),
+        (2.6, 3, True, 3),
+    ],
+)
+def test_a_one_frame_transient_stays_in_its_frame(width, height, is_sharp, resting):
     cells = [blob(y, x, width, 96) for y in (16, 48, 80) for x in (16, 48, 80)]
-    baseline = np.zeros((14, 96, 96)) + 3 * sum(cells)
+    cells = [1.0 * (cell > 0.5) for cell in cells] if is_sharp else cells
+    baseline = np.zeros((14, 96, 96)) + resting * sum(cells)
     clean = baseline.copy()
     clean[3:12] += height * np.array(cells)
     extra = fastlr.denoise(noisy(clean, 1), 1) - baseline
@@ -155,6 +164,45 @@ def test_a_sharp_cell_that_flashes_is_no_impulse():
     clean = np.zeros((7, 64, 64)) + 3 * cell
     clean[3] += 30 * cell
     assert not fastlr.find_impulses(noisy(clean, 1), 1).any()
+
+
+def kept_and_leaked(scene, shape, level, stored=np.asarray):
+    """The shares of a shape that shows in one frame, in that frame and at most in the others."""
+    clean, event = np.stack([scene] * 7), shape * (level - scene)
+    clean[3] += event
+    extra = fastlr.denoise(stored(noisy(clean, 4))) - scene
+    shares = np.einsum("tyx,yx->t", extra, event) / np.sum(event**2)
+    return shares[3], np.abs(np.delete(shares, 3)).max()
+
+
+@pytest.mark.parametrize("size", [(4, 4), (6, 30), (20, 20)])
+@pytest.mark.parametrize(("light", "stored"), [(1, np.asarray), (1, as_bytes), (0.25, as_bytes)])
+def test_a_lamp_that_flashes_in_a_still_video_stays(size, light, stored):
+    lamp = np.zeros((96, 96))
+    lamp[20 : 20 + size[0], 30 : 30 + size[1]] = 1
+    kept, leaked = kept_and_leaked(light * GREY[:96, :96], lamp, 245, stored)
+    assert kept > 0.95
+    assert leaked < 0.02
+
+
+@pytest.mark.parametrize("blur", [0, 2])
+def test_a_caption_in_one_frame_stays(blur):
+    text = Image.new("L", (96, 96))
+    ImageDraw.Draw(text).text((6, 60), "Shot 1.5 min", 255, ImageFont.load_default(12))
+    scene = ndimage.gaussian_filter(GREY[:96, :96] / 2, blur)
+    kept, leaked = kept_and_leaked(scene, np.asarray(text) / 255, 250)
+    assert kept > 0.95
+    assert leaked < 0.02
+
+
+@pytest.mark.parametrize(("blur", "specks"), [(1.5, 0), (0, 5)])
+def test_a_faint_wide_spot_goes_behind_soft_optics_or_among_other_hits(blur, specks):
+    clean = ndimage.gaussian_filter(still(6, 96), (0, blur, blur))
+    image, spot = noisy(clean, 4), np.s_[2, 20:27, 30:36]
+    image[spot] += 70
+    for frame, (row, column) in enumerate(np.random.default_rng(0).integers(45, 85, (specks, 2))):
+        image[frame, row : row + 2, column : column + 8] += 200
+    assert rms((fastlr.denoise(image, 4) - clean)[spot]) < 6
 
 
 def test_holes_are_filled_from_other_frames():

@@ -59,6 +59,11 @@ class Plane:
             drawn = drawn_areas(self._values, self.impulses, noise)
             self._unchanged = self._unchanged | (drawn & ~void)
 
+    @property
+    def is_displayed(self) -> bool:
+        """Whether the values are for a screen, rather than a detector's own."""
+        return self._values.itemsize == 1 or self.stabiliser.noise.is_developed
+
     def alike(self, values: NDArray[Any]) -> Floats:
         """The mean of `pixels` over many exposures, if `values` are the clean ones."""
         return self._evened(self.stabiliser.expected(native(values)))

@@ -14,6 +14,7 @@ from fastlr.common.threads import in_order
 from fastlr.methods.method import Algorithm, Method
 from fastlr.methods.scene import Run, Scene
 from fastlr.noise.model import ChannelGroup, ChannelNoise, NoiseModel
+from fastlr.pipeline.events import restore_heights
 from fastlr.pipeline.joining import LEAST_SHARED, MOST_SHARED
 from fastlr.pipeline.mosaic import restore_mosaic
 from fastlr.pipeline.patterns import Patterns
@@ -99,6 +100,7 @@ class Treatment:
             joined = restore_with_means(scene, own, 0.0, run.part(0.5))
             frames = (replace(scene, planes=frame[None], missing=None) for frame in joined)
             joined = np.concatenate([common(each, run.part(0.5 / len(joined))) for each in frames])
+        restore_heights(joined, scene)
         return patterns.removed(joined, scene, restore, run.part(0))
 
     def _restorer(self, group: ChannelGroup, share: float = 1.0) -> Restore:

@@ -9,7 +9,13 @@ import numpy as np
 from fastlr.noise.model import ChannelGroup, NoiseModel
 from fastlr.noise.series.content import Outline
 from fastlr.noise.series.differences import Split, pair_blocks, split_noise
-from fastlr.noise.series.spots import SHARP, SHARP_AMONG_OUTLIERS, SHARP_IF_TOLD, passing_spots
+from fastlr.noise.series.spots import (
+    SHARP,
+    SHARP_AMONG_OUTLIERS,
+    SHARP_IF_TOLD,
+    Suspicion,
+    passing_spots,
+)
 from fastlr.pipeline.plane import Plane
 from fastlr.pipeline.window import Block
 from fastlr.transforms.neighbourhoods import is_blank
@@ -83,9 +89,11 @@ def mark_spots(frames: Frames, impulses: bool | None) -> None:
             continue
         has_outliers = any(plane.stabiliser.noise.outlier_wings for plane in planes)
         sharp = SHARP_IF_TOLD if impulses else SHARP_AMONG_OUTLIERS if has_outliers else SHARP
+        has_radiation = bool(impulses) or any(p.stabiliser.noise.spot_sign > 0 for p in planes)
+        known = Suspicion(sharp, has_radiation, planes[0].is_displayed)
         pixels = np.stack([plane.pixels for plane in planes])
         missing = np.stack([plane.missing for plane in planes])
-        for plane, spots in zip(planes, passing_spots(pixels, missing, sharp), strict=True):
+        for plane, spots in zip(planes, passing_spots(pixels, missing, known), strict=True):
             if spots.any():
                 plane.impulses, plane.missing = plane.impulses | spots, plane.missing | spots
 

@@ -1,7 +1,7 @@
 """White spots and cosmic rays of any width: what lights up one frame of a still series.
 
 So does a real event. But that came through the optics, and has soft edges or the outline of
-something that the other frames show, or else it travels from frame to frame.
+something that the other frames show, or it travels from frame to frame, or it could be scenery.
 """
 
 from typing import NamedTuple
@@ -10,6 +10,7 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
+from fastlr.noise.series.scenery import could_be_scenery
 from fastlr.transforms.neighbourhoods import Floats, Mask
 
 _CORE, _RIM = 7.0, 4.0  # mean and least height over both neighbours, in units of the noise
@@ -27,6 +28,7 @@ _FAINTEST_OUTLINE = 0.05  # and the share of its own edge
 _FARTHEST = 48  # pixels that an object may travel in a frame
 _ALIKE = 2.0  # factor within which its light stays
 _MOST_RIVALS = 2  # spots like it nearby; among more, three line up by chance
+_FEWEST_HITS = 3  # spots that cannot be scenery, and so show that radiation falls
 _SQUARE = np.ones((3, 3), bool)
 
 
@@ -38,31 +40,48 @@ class _Spots(NamedTuple):
     places: NDArray[np.float64]  # (spot, 2)
     light: NDArray[np.float64]
     is_foreign: Mask  # by its looks
+    is_scenery: Mask  # unless radiation falls
+    is_new: Mask  # not among the impulses that single frames showed
 
 
-def passing_spots(planes: Floats, missing: Mask, sharp: float) -> Mask:
+class Suspicion(NamedTuple):
+    """What is known of a series beforehand."""
+
+    sharp: float  # `SHARP`, or one of the two below it
+    has_radiation: bool
+    is_displayed: bool  # whether its values were fitted to a screen
+
+
+def passing_spots(planes: Floats, missing: Mask, known: Suspicion) -> Mask:
     """The spots in (frames, rows, columns), in units of the noise. Takes three frames or more."""
     found, count = np.zeros(planes.shape, bool), len(planes)
     spots = {}
     for frame in range(count if count > 2 else 0):
         first = min(max(frame - 1, 0), count - 3)
         order = [frame, *(other for other in range(first, first + 3) if other != frame)]
-        if own := _spots(planes[order], missing[order], sharp):
+        if own := _spots(planes[order], missing[order], known):
             spots[frame] = own
     for frame in spots:
         if frame - 1 in spots and frame + 1 in spots:
             _clear_travellers(*(spots[frame + step] for step in (-1, 0, 1)))
+    # Radiation leaves many specks for each wide spot.
+    hits, doubtful = (
+        sum(np.sum(own.is_foreign & own.is_new & (own.is_scenery == x)) for own in spots.values())
+        for x in (False, True)
+    )
     for frame, own in spots.items():
+        if hits < max(_FEWEST_HITS, doubtful):
+            own.is_foreign[own.is_scenery] = False
         found[frame][own.pixels] = own.is_foreign[own.labels]
         if own.is_foreign.any():  # with the rim that is lost in the noise
             found[frame] = scipy.ndimage.maximum_filter(found[frame], 3)
     return found & ~missing
 
 
-def _spots(planes: Floats, missing: Mask, sharp: float) -> _Spots | None:
+def _spots(planes: Floats, missing: Mask, known: Suspicion) -> _Spots | None:
     """The spots of the first of three frames."""
     moved = np.mean(_gap(planes[:, ::_GLIMPSE], missing[:, ::_GLIMPSE]) > _MOVED)
-    if moved > _MOST_MOVED and sharp > SHARP_IF_TOLD:  # if told, a still place is enough
+    if moved > _MOST_MOVED and known.sharp > SHARP_IF_TOLD:  # if told, a still place is enough
         return None
     plane, (before, after) = planes[0], _neighbours(planes, missing)
     height = plane - np.maximum(before, after)
@@ -79,7 +98,7 @@ def _spots(planes: Floats, missing: Mask, sharp: float) -> _Spots | None:
         return np.asarray(np.bincount(labels, values, count))  # type: ignore[arg-type]
 
     def greatest(values: Floats) -> Floats:
-        result = np.zeros(count, np.float32)
+        result = np.full(count, -np.inf, np.float32)
         np.maximum.at(result, labels, values)
         return result
 
@@ -93,7 +112,7 @@ def _spots(planes: Floats, missing: Mask, sharp: float) -> _Spots | None:
         motion += total(is_edge * np.square(gap[beside]))
     light = total(heights)
     is_foreign = (total(height[pixels]) > _CORE * np.bincount(labels)) & (
-        steepest > sharp * greatest(heights) + _STEP_NOISE
+        steepest > known.sharp * greatest(heights) + _STEP_NOISE
     )
     is_foreign &= outline < np.maximum(_OUTLINED * np.sqrt(2 * sides), _FAINTEST_OUTLINE * edge)
     is_foreign &= motion < _STILL_GAP * (sides + _RIM * np.sqrt(2 * sides))  # as a chi-square
@@ -103,7 +122,15 @@ def _spots(planes: Floats, missing: Mask, sharp: float) -> _Spots | None:
         )
         is_foreign &= greatest(near[pixels]) < _MOST_MOVED_NEAR
     places = np.stack([total(axis * heights) / light for axis in pixels], axis=1)
-    return _Spots(pixels, labels, places, light, is_foreign)
+    is_scenery = np.zeros(count, bool)
+    if is_foreign.any() and not known.has_radiation:
+        tops, unseen = greatest(plane[pixels]), missing[1] & missing[2]
+        is_scenery = could_be_scenery(
+            areas, tops, greatest(heights), scene, unseen, known.is_displayed
+        )
+    return _Spots(
+        pixels, labels, places, light, is_foreign, is_scenery, total(~missing[0][pixels]) > 0
+    )
 
 
 def _neighbours(planes: Floats, missing: Mask) -> tuple[Floats, Floats]:
