@@ -37,7 +37,7 @@ class Patterns(NamedTuple):
     def white(self) -> float:
         """The variance of the part that reaches the finest frequencies, as no specimen does."""
         lead = self.components[0]
-        return float(lead.levels[:2, :2].min()) if lead else 0.0
+        return float(np.median(lead.levels[:2, :2])) if lead and lead.levels[0, 0] else 0.0
 
     def removed(self, joined: Floats, scene: Scene, restore: Restore, run: Run) -> Floats:
         """`joined` without as much as would leave it worse than `scene` restored frame by frame."""

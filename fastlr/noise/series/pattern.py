@@ -87,7 +87,8 @@ def _grain(usual: Doubles, least: Doubles, errors: Doubles, means: Doubles) -> D
     is_all_even = joint_doubt < _SURE and joint_rise < _EVEN / 2 + joint_doubt
     if not (is_all_even or np.any((doubt < _SURE) & (rise < _EVEN + doubt))):
         return np.zeros_like(usual)
-    levels = is_seen * usual * np.clip(1 - (rise - _DOUBT * doubt) / _EVEN, 0, 1)
+    levels = usual * np.clip(1 - (rise - _DOUBT * doubt) / _EVEN, 0, 1)
+    levels = is_seen * np.maximum(levels, 2 * least - usual)  # what falls may fall as far again
     # Where a specimen hides it, it is as strong as at finer frequencies, if there is room.
     finer = np.maximum.accumulate(np.maximum.accumulate(levels, axis=0), axis=1)
     return np.asarray(np.maximum(levels, np.minimum(finer, least)))
