@@ -99,7 +99,7 @@ def test_the_loops_restore_a_picture():
         ("sigma_psd", np.ones((8, 8))),
         ("sigma_psd", np.abs(fft2(np.sin(np.indices(CLEAN.shape)[1] * np.pi / 2))) ** 2),
         ("profile", "refilter"),
-        ("profile", object()),
+        ("profile", compat.BM3DProfile()),
         ("stage_arg", compat.BM3DStages.HARD_THRESHOLDING),
         ("stage_arg", CLEAN),
         ("blockmatches", (True, False)),
@@ -109,6 +109,10 @@ def test_the_loops_restore_a_picture():
 def test_what_cannot_be_honoured_is_named(name, value):
     with pytest.raises(ValueError, match=f"^{name} "):
         compat.bm3d(**{"z": NOISY, "sigma_psd": 0.1, name: value})
+
+
+def test_a_single_channel_loses_its_axis_as_in_the_package():
+    assert np.array_equal(compat.bm3d(NOISY[..., None], 0.1, "lc"), compat.bm3d(NOISY, 0.1, "lc"))
 
 
 def test_the_legacy_call_has_sigma_on_255_and_its_result_on_1(capsys):

@@ -4,6 +4,6 @@ Results are fastlr's, and must not be published as BM3D's. In a script that uses
 write ``from fastlr import compat as bm3d`` in place of ``import bm3d``.
 """
 
-from fastlr.compat.calls import BM3DStages, bm3d, bm3d_rgb
+from fastlr.compat.calls import BM3DProfile, BM3DStages, bm3d, bm3d_rgb
 
-__all__ = ["BM3DStages", "bm3d", "bm3d_rgb"]
+__all__ = ["BM3DProfile", "BM3DStages", "bm3d", "bm3d_rgb"]

@@ -28,6 +28,10 @@ class BM3DStages(enum.Enum):
     ALL_STAGES = 3
 
 
+class BM3DProfile:
+    """For scripts that import it. fastlr has none of its settings, and refuses it as a profile."""
+
+
 def bm3d(
     z: ArrayLike,
     sigma_psd: ArrayLike,
@@ -53,7 +57,7 @@ def bm3d(
     Returns
     -------
     ndarray of float64
-        With the shape and units of `z`, and not clipped.
+        With the shape and units of `z`, and not clipped. M×N×1 gives M×N, as in that package.
 
     Examples
     --------
@@ -74,7 +78,8 @@ def bm3d(
     image = real_array(z, "z")
     if image.ndim not in (2, 3) or not image.size:
         raise ParameterError.about("z", f"must be M×N or M×N×C, got shape {image.shape}")
-    return _denoised(np.atleast_3d(image), sigma_psd, profile, None).reshape(image.shape)
+    result = _denoised(np.atleast_3d(image), sigma_psd, profile, None)
+    return result[..., 0] if result.shape[2] == 1 else result
 
 
 def bm3d_rgb(
