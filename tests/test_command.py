@@ -190,3 +190,10 @@ def test_training_pairs_must_match_by_name(tmp_path):
         tifffile.imwrite(tmp_path / name, noisy(scene()))
     options = "--noisy", tmp_path / "noisy", "-o", tmp_path / "mine.npz"
     assert "b.tif" in run("train", tmp_path / "clean", *options, status=1).stderr
+
+
+def test_a_note_says_when_no_noise_was_found(picture):
+    tifffile.imwrite(clean := picture.with_name("b.tif"), np.tri(64, dtype=np.uint8) * 100 + 50)
+    noisy_record, clean_record = records("denoise", picture, clean, *FAST)
+    assert not noisy_record["notes"]
+    assert "pass --sigma" in clean_record["notes"][0]

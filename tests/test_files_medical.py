@@ -12,7 +12,7 @@ import tifffile
 from pydicom import uid
 
 import fastlr
-from tests.command import FAST, assert_cleaned, denoised, error, noisy, records, refusal, scene
+from tests.command import FAST, assert_cleaned, denoised, error, noisy, records, refusal, run, scene
 from tests.dicom import write_dicom, write_series
 
 CLEAN = 4 * scene(48, 64) + 100 * np.arange(4)[:, None, None]
@@ -146,3 +146,10 @@ def test_a_gzipped_file_with_a_wrong_checksum_is_refused(tmp_path):
     packed[-6] ^= 1
     (tmp_path / "a.nii.gz").write_bytes(packed)
     assert "CRC" in refusal(tmp_path / "a.nii.gz")
+
+
+def test_slices_done_one_by_one_share_a_note_and_end_with_advice(series):
+    lines = run("denoise", series, *FAST).stderr.splitlines()
+    assert lines.count("  note: not carried into TIFF: the DICOM tags") == 1
+    assert "more of the files: not carried into TIFF" in lines[-2]
+    assert "pass --stack" in lines[-1]

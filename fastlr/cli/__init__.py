@@ -15,7 +15,7 @@ from fastlr.cli.train import train
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="fastlr-denoise", prog_name="fastlr")
 def commands() -> None:
-    """Remove Gaussian and impulse noise from photographs, scans and stacks.
+    """Remove Gaussian, photon and impulse noise from photographs, scans and stacks.
 
     \b
     fastlr denoise photo.jpg      writes photo_denoised.png

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from fastlr.cli.destinations import Job, names_a_file, plan, without_results
-from fastlr.cli.report import Report, notes_from, tell
+from fastlr.cli.report import Report, notes_from
 from fastlr.cli.sources import Sources
 from fastlr.io.atomic import staged
 from fastlr.io.conversion import companion_suffix, fitted, lossless_suffix, retyped
@@ -17,6 +17,8 @@ from fastlr.io.formats.registry import DICOM, format_named, is_folder
 from fastlr.io.guard import Guard
 from fastlr.io.opening import is_dicom_series
 from fastlr.io.picture import Picture
+
+_STACK_ADVICE = "These are slices of a DICOM series: pass --stack to take them as one volume."
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,10 @@ class Batch:
     def run(self, work: Work, report: Report) -> None:
         if self.overwrite and self.resume:
             raise click.UsageError("--overwrite and --resume contradict each other: pass one")
-        inputs = replace(self.sources, stack=self._takes_stacks()).find(self.ending)
+        is_series = not self.sources.stack and all(map(is_dicom_series, self.sources.inputs))
+        # A DICOM series is one volume also if the result is to be DICOM, or a single file.
+        is_volume = is_series and (self.format == "dcm" or names_a_file(self.output))
+        inputs = replace(self.sources, stack=self.sources.stack or is_volume).find(self.ending)
         if self.resume:
             inputs = without_results(inputs, self.ending)
         suffix = self.format and f".{self.format}"
@@ -64,16 +69,7 @@ class Batch:
                 line, record, notes = self._run_one(job, label, work, guard)
                 record = {"input": job.source, **record}
                 report.result(f"{job.source}: {line}", record, [*notes, *notes_from(caught)])
-        report.finish(len(jobs))
-
-    def _takes_stacks(self) -> bool:
-        """A DICOM series is one volume also if the result is to be DICOM, or a single file."""
-        if self.sources.stack or not all(map(is_dicom_series, self.sources.inputs)):
-            return self.sources.stack
-        if self.format == "dcm" or names_a_file(self.output):
-            return True
-        tell("These are the slices of a DICOM series: pass --stack to take them as one volume.")
-        return False
+        report.finish(len(jobs), _STACK_ADVICE if is_series and not is_volume else "")
 
     def _run_one(
         self, job: Job, label: str, work: Work, guard: Guard

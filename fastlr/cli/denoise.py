@@ -1,6 +1,7 @@
 """`fastlr denoise`."""
 
 import ast
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,7 @@ from fastlr.methods.names import METHODS, PRESETS
 
 if TYPE_CHECKING:
     from fastlr.methods.method import Method
+    from fastlr.noise.model import NoiseModel
 
 _PATIENCE = 1.0  # seconds before a progress bar appears
 
@@ -125,6 +127,7 @@ def denoise(
     levels, map_path = (None, sigma) if isinstance(sigma, Path) else (sigma, None)
     sigmas = click.get_current_context().with_resource(opened_map(map_path, sources))
     known = KnownNoise(read_mask(mask), impulses, levels, models, joint_axis, sigmas)
+    is_blind = sigma is None and noise is None
     has_impulses = impulses if isinstance(impulses, bool) else None
 
     def work(task: Task) -> tuple[str, dict[str, Any]]:
@@ -138,6 +141,11 @@ def denoise(
                 task.path, task.result, slabs, task.companions, task.source, masks
             )
         (words, record), (more, axis) = describe_noise(found.noise), describe_joint(stream, found)
+        if is_blind and not any(_has_noise(each) for each in found.noise):
+            warnings.warn(
+                "no noise was found, so none was removed: pass --sigma if you see some",
+                stacklevel=1,
+            )
         return words + more, record | axis
 
     wanted = {"removed": removed, "impulses": impulse_mask, "preview": preview}
@@ -151,6 +159,11 @@ def denoise(
     )
     with announcing_compilation():
         batch.run(work, Report(as_json))
+
+
+def _has_noise(model: "NoiseModel") -> bool:
+    models = model, *(own for _, own in model.frames)
+    return any(c.sigma or c.impulse_density for each in models for c in each.channels)
 
 
 def _method(name: str, preset: str | None, model: Path | None, settings: Sequence[str]) -> "Method":

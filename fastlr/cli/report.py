@@ -5,7 +5,7 @@ import json
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +23,7 @@ class Report:
 
     as_json: bool = False
     failures: int = 0
+    _repeats: dict[str, int] = field(default_factory=dict)  # of each note that was told
 
     def result(self, line: str, record: dict[str, Any], notes: Sequence[str] = ()) -> None:
         if self.as_json:
@@ -30,7 +31,9 @@ class Report:
             return
         click.echo(printable(line))
         for note in notes:
-            tell(f"  note: {note}")
+            self._repeats[note] = self._repeats.get(note, -1) + 1
+            if not self._repeats[note]:
+                tell(f"  note: {note}")
 
     @contextlib.contextmanager
     def attempt(self, path: Path) -> Iterator[list[warnings.WarningMessage]]:
@@ -46,7 +49,12 @@ class Report:
             if self.as_json:
                 click.echo(json.dumps({"input": str(path), "error": explain(error, path)}))
 
-    def finish(self, count: int) -> None:
+    def finish(self, count: int, advice: str = "") -> None:
+        for note, more in self._repeats.items():
+            if more:
+                tell(f"Also for {more} more of the files: {note}")
+        if advice:
+            tell(advice)
         if self.failures and count > 1:
             tell(f"{self.failures} of {count} files failed.")
         if self.failures:

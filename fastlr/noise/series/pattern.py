@@ -88,7 +88,7 @@ def _grain(usual: Doubles, least: Doubles, errors: Doubles, means: Doubles) -> D
     if not (is_all_even or np.any((doubt < _SURE) & (rise < _EVEN + doubt))):
         return np.zeros_like(usual)
     levels = usual * np.clip(1 - (rise - _DOUBT * doubt) / _EVEN, 0, 1)
-    levels = is_seen * np.maximum(levels, 2 * least - usual)  # what falls may fall as far again
+    levels = np.where(is_seen, np.maximum(levels, 2 * least - usual), 0)  # it may fall as far again
     # Where a specimen hides it, it is as strong as at finer frequencies, if there is room.
     finer = np.maximum.accumulate(np.maximum.accumulate(levels, axis=0), axis=1)
     return np.asarray(np.maximum(levels, np.minimum(finer, least)))
