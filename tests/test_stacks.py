@@ -81,6 +81,15 @@ def test_a_series_with_one_photon_in_twenty_pixels_gains():
     assert gain(np.random.default_rng(0).poisson(clean).astype(float), clean, None) > 1
 
 
+@pytest.mark.parametrize("photons", [1.2, 1.6])
+def test_pixels_without_a_photon_are_no_pepper_in_a_dim_series(photons):
+    places = np.random.default_rng(2).uniform(0, 192, (14, 2))
+    cells = sum(blob(y, x, 9, 192) > 0.5 for y, x in places)
+    clean = 0.2 + photons * ndimage.gaussian_filter(1.0 * cells, 1.3)
+    counts = np.random.default_rng(0).poisson([clean] * 8)
+    assert fastlr.estimate_noise(counts).impulse_density == 0
+
+
 def test_unrelated_pictures_are_each_done_alone():
     names = "camera", "coins", "grass", "text", "brick"
     image = noisy(np.stack([getattr(data, name)()[40:168, 100:228] for name in names]), 20)
