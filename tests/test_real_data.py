@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
+from scipy.spatial import KDTree
 from skimage import data
 
 import fastlr
@@ -91,6 +92,41 @@ def test_noise_that_rises_towards_the_corners_is_followed():
     assert min(gain(knowing, result, CLEAN, part) for part in (radius < 0.4, radius > 1.1)) > -0.5
 
 
+@pytest.mark.parametrize(
+    "sigmas",
+    [
+        np.where(COLUMNS < 80, 3.0, 40),
+        np.where(ROWS < 110, 18.0, 9),
+        np.where(COLUMNS < 96, 15, 30) * np.where(ROWS < 96, 1, 2.0),
+    ],
+)
+def test_noise_that_steps_between_panels_is_followed(sigmas):
+    image = noisy(CLEAN, sigmas)
+    assert gain(fastlr.denoise(image, sigmas), fastlr.denoise(image), CLEAN) > -0.7
+
+
+@pytest.mark.parametrize("texture", [data.grass, data.gravel])
+def test_a_horizon_above_texture_is_no_step_in_the_noise(texture):
+    image = noisy(np.where(ROWS < 90, 180, texture()[:192, :192]), 5)
+    assert np.ptp(fastlr.estimate_noise(image).channels[0].field or [1]) < 0.3
+
+
+@pytest.mark.parametrize("period", [2.7, 3.3, 7])
+@pytest.mark.parametrize("contrast", [12, 200])
+def test_a_fine_lattice_is_not_noise(period, contrast):
+    angles = np.reshape([0.2, 1.25], (2, 1, 1))
+    waves = np.cos(2 * np.pi * (COLUMNS * np.cos(angles) + ROWS * np.sin(angles)) / period)
+    model = fastlr.estimate_noise(noisy(contrast * waves.sum(axis=0), 10))
+    assert model.sigma == pytest.approx(10, rel=0.12)
+
+
+@pytest.mark.parametrize("sigma", [2, 4])
+def test_faint_noise_on_a_sharp_photograph_shows_in_its_colour(sigma):
+    clean = 30 + data.gravel()[:256, :256, None] * np.array([0.8, 0.7, 0.5])
+    model = fastlr.estimate_noise(as_bytes(noisy(clean, sigma)), channel_axis=-1)
+    assert model.sigma == pytest.approx((sigma,) * 3, rel=0.3)
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_even_noise_gets_no_curve_field_or_spectrum(seed):
     model = fastlr.estimate_noise(noisy(np.rot90(CLEAN, seed), 10 + 6 * seed, seed))
@@ -130,11 +166,13 @@ def test_the_density_of_small_text_is_no_law_by_level(sigma):
     assert gain(fastlr.denoise(image, sigma), fastlr.denoise(image, model), clean) > -0.5
 
 
-@pytest.mark.parametrize("cells", [20, 300])
-def test_labels_come_back_exactly(cells):
+@pytest.mark.parametrize(("cells", "kinds"), [(20, 20), (300, 300), (300, 5), (2000, 2000)])
+@pytest.mark.parametrize("is_parted", [False, True])
+def test_labels_come_back_exactly(cells, kinds, is_parted):
     rng = np.random.default_rng(cells)
-    seeds = rng.random((cells, 2, 1, 1)) * 192
-    labels = np.hypot(ROWS - seeds[:, 0], COLUMNS - seeds[:, 1]).argmin(axis=0).astype(np.uint16)
+    nearest = KDTree(rng.random((cells, 2)) * 192).query(np.dstack([ROWS, COLUMNS]))[1]
+    labels = (nearest % kinds + is_parted).astype(np.uint16)
+    labels[is_parted & (ndimage.maximum_filter(nearest, 2) != nearest)] = 0
     np.testing.assert_array_equal(fastlr.denoise(labels), labels)
 
 

@@ -111,6 +111,16 @@ def test_a_tone_curve_does_not_leave_a_noisy_photograph_darker():
     assert abs(np.mean(result - clean)) < 0.6 * abs(np.mean(image - clean))
 
 
+def test_unlike_colours_of_an_interpolated_mosaic_stay_together():
+    light = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(128, 128, 3)), (4, 4, 0))
+    sites = (np.indices((128, 128)) % 2).sum(axis=0)[..., None] == np.arange(3)
+    tent = np.outer([1, 2, 1], [1, 2, 1])[..., None] / np.float64(4)
+    image = ndimage.convolve(noisy(500 * light, 10) * sites, tent, mode="mirror") / [1, 2, 1]
+    model = fastlr.estimate_noise(image, channel_axis=-1)
+    assert [group.channels for group in model.groups] == [(0, 1, 2)]
+    assert min(model.sigma) > 4
+
+
 def test_linear_colours_keep_their_means():
     image = demosaiced(is_toned=False)[1]
     result = fastlr.denoise(image, channel_axis=-1)

@@ -119,7 +119,7 @@ def spectrum_examples(rng: Random) -> Iterator[Example]:
     shot, sample = _shot_and_sample(rng)
     for group, _, variation in grouped(sample, Hints(impulses=False)):
         if variation:
-            features, usual, flat, _ = variation.description(group)
+            features, usual, flat, *_ = variation.description(group)
             pairs = zip(group.channels, variation.seen, strict=True)
             noise = variation.scales(group, [_true_noise(shot.noise[c], seen) for c, seen in pairs])
             own = variation.scales(group, [seen.scales for seen in variation.seen])

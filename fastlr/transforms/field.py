@@ -17,11 +17,17 @@ _BASE_CELL = 6  # pixels: the local mean spans five of them, and stays within a 
 def on_grid(grid: ArrayLike, rows: NDArray[Any], columns: NDArray[Any]) -> Floats:
     """Interpolate a grid that spans 0..1 both ways, at each of (..., rows) and (..., columns)."""
     nodes = np.asarray(grid, np.float32)
-    down, across = (
-        np.maximum(1 - np.abs(at[..., None] * (count - 1) - np.arange(count)), 0).astype("f4")
-        for at, count in zip((rows, columns), nodes.shape, strict=True)
-    )
-    return np.einsum("...yj,...xj->...yx", down @ nodes, across)
+    (above, below, down), (left, right, across) = map(_between, (rows, columns), nodes.shape)
+    lines = nodes[above] + down[..., None] * (nodes[below] - nodes[above])
+    first, second = (np.take_along_axis(lines, at[..., None, :], -1) for at in (left, right))
+    return np.asarray(first + across[..., None, :] * (second - first))
+
+
+def _between(places: NDArray[Any], count: int) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
+    """The nodes on either side of `places` on 0..1, and how far each lies towards the second."""
+    exact = np.clip(places, 0, 1) * (count - 1)
+    before = exact.astype(np.intp)
+    return before, np.minimum(before + 1, count - 1), (exact - before).astype(np.float32)
 
 
 def checked_map(sigmas: NDArray[Any], void: Mask) -> NDArray[Any]:

@@ -9,14 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlr.noise.estimate.network import network
-from fastlr.noise.estimate.observation import Observation, least_energy
+from fastlr.noise.estimate.observation import SPIKINESS, Observation, least_energy
 from fastlr.noise.estimate.patches import GAUSSIAN_SPIKINESS, HIGH, LOW, MIDDLE, TOP, around
 from fastlr.transforms.neighbourhoods import Doubles, Floats, Mask
 
 Labels = NDArray[np.intp]
 
 _LEVEL_EDGES = np.array([0.02, 0.06, 0.14, 0.26, 0.42, 0.58, 0.74, 0.86, 0.94, 0.98])  # quantiles
-_SPIKINESS = 5  # its column in an observation's table
 _PLACE_CELLS = 6  # along a side of the frame, at most
 _FEWEST = 10  # independent patches in a bin
 _STRATA = np.array([0.15, 0.45, 0.8])  # of a bin's patches, from the flattest; the rest are dropped
@@ -121,5 +120,5 @@ def _bins(seen: Observation, labels: Labels, expected: Floats | float, is_by_pla
             np.broadcast_to(shared, (len(counts), len(shared))),
         ]
     )
-    is_gaussian = means[:, :2, _SPIKINESS].mean(axis=1) < GAUSSIAN_SPIKINESS
+    is_gaussian = means[:, :2, SPIKINESS].mean(axis=1) < GAUSSIAN_SPIKINESS
     return Bins(features.astype(np.float32), usual, flat - usual, is_gaussian, members, labels)

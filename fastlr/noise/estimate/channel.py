@@ -11,10 +11,10 @@ from fastlr.noise.estimate.fills import fill_values
 from fastlr.noise.estimate.histogram import survey
 from fastlr.noise.estimate.levels import fit_laws
 from fastlr.noise.estimate.measurement import with_law
-from fastlr.noise.estimate.observation import Observation
+from fastlr.noise.estimate.observation import ABOVE_ROUNDING, Observation
 from fastlr.noise.estimate.outliers import ordinary_range, with_outliers, without_inflation
 from fastlr.noise.estimate.patches import HOLE_EXPONENT
-from fastlr.noise.estimate.patterns import is_painted
+from fastlr.noise.estimate.patterns import falls_inside_areas, is_painted
 from fastlr.noise.estimate.photons import as_photon_counts, as_pulses
 from fastlr.noise.estimate.sample import Tiles
 from fastlr.noise.impulses.salt import find_salt
@@ -25,7 +25,6 @@ _MEDIAN_BEND = 1.652  # the median size of a second difference of unit Gaussian 
 _FEWEST_BENDS = 8
 _ROUNDS = 4  # of refining the noise and its impulses in turn
 _SETTLED = 1.05  # a level or a density that grows by less in a round has settled
-_PAINTED_STEPS = 3  # less noise leaves constant areas, above all after JPEG
 _HARMLESS_DENSITY = 2e-4  # so few outliers never reach the flattest patches
 
 
@@ -54,11 +53,12 @@ def examine(
         return Finding(surveyed, glimpse)
     has_labels = is_painted(glimpse, (*surveyed.exact_values, surveyed.centre))
     if has_labels and not impulses:  # a value that parts the labels is no pepper
-        stray = (pair for pair in surveyed.impulse_values if pair[0] not in surveyed.exact_values)
+        stray = (pair for pair in surveyed.impulse_values if falls_inside_areas(glimpse, *pair))
         surveyed = replace(surveyed, impulse_values=tuple(stray))
     salt = find_salt(*sample, _first_level(surveyed, glimpse))
     finding = _roughly(surveyed, glimpse, sample, sample.void | salt)
-    if has_labels and finding.noise.sigma > _PAINTED_STEPS * surveyed.step:
+    # Less noise leaves constant areas, above all after JPEG.
+    if has_labels and finding.noise.sigma > ABOVE_ROUNDING * surveyed.step:
         return Finding(surveyed.without_noise(), glimpse)
     if impulses is False:
         return finding

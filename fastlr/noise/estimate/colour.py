@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fastlr.noise.estimate.sample import Tiles
 from fastlr.noise.model import ChannelGroup
-from fastlr.transforms.neighbourhoods import Floats
+from fastlr.transforms.neighbourhoods import Floats, quantile
 from fastlr.transforms.pyramid import pair_sums
 
 COLOURS = 3
@@ -15,6 +15,7 @@ _PALETTE = 256  # colours
 _RELATED = 0.55  # correlation of detail: midway between photographs (0.9) and stains (up to 0.2)
 _SHARED_GRAIN = 0.4  # correlation at the finest scale, which independent detectors never have
 _FAINTEST_DETAIL = 0.04  # of a channel's variance: two standard errors in a sample of this size
+_ALTERNATION = 0.3  # bilinear interpolation gives 1, and chance 0.03 in a tile
 _SMALLEST_SIDE = 8
 _CELL_NOISE = 8.0  # the variance of unit white noise in a difference of two sums of four pixels
 
@@ -28,6 +29,7 @@ def related_channels(pixels: Floats) -> list[tuple[int, ...]]:
     if count == COLOURS and min(pixels.shape[-2:]) >= 4 * _SMALLEST_SIDE:
         # Strong, correlated noise hides fine detail. All colours of a photograph share the rest.
         linked |= _detail_correlation(pair_sums(pair_sums(pixels / np.float32(4)))).min() > _RELATED
+        linked |= _is_interpolated(pixels)
     # Demosaicing also ties channels together, down to the grain of their noise.
     grain = _covariance(np.diff(np.diff(pixels, axis=-1), axis=-2).clip(-4, 4))
     linked |= grain > _SHARED_GRAIN * np.sqrt(np.outer(grain.diagonal(), grain.diagonal()))
@@ -35,6 +37,17 @@ def related_channels(pixels: Floats) -> list[tuple[int, ...]]:
     for _ in range(count.bit_length()):
         linked = linked @ linked
     return sorted({tuple(np.flatnonzero(row).tolist()) for row in linked})
+
+
+def _is_interpolated(pixels: Floats) -> bool:
+    """Whether red is smoother in every other column, and blue in the rest.
+
+    A mosaic that is interpolated colour by colour leaves that, and no shared grain.
+    """
+    bends = np.abs(np.diff(pixels[::2], 2))
+    even, odd = (bends[..., start::2].mean(axis=(-2, -1)) for start in (0, 1))
+    red, blue = (even - odd) / (even + odd + 1e-9)
+    return quantile(red * blue) < -(_ALTERNATION**2)
 
 
 def principal_components(channels: tuple[int, ...], pixels: Floats) -> ChannelGroup:

@@ -8,17 +8,19 @@ import numpy as np
 from fastlr.noise.estimate.channel import Finding, examine
 from fastlr.noise.estimate.clipping import with_clipping, within_pile
 from fastlr.noise.estimate.colour import has_palette, principal_components, related_channels
+from fastlr.noise.estimate.lattice import TILES, energies_between_peaks
 from fastlr.noise.estimate.measurement import Variation
 from fastlr.noise.estimate.outliers import with_outliers, with_own_dots
+from fastlr.noise.estimate.patches import FLAT_WITHIN, MIDDLE, TOP
 from fastlr.noise.estimate.patterns import is_mosaic
 from fastlr.noise.estimate.sample import Sample, Tiles
 from fastlr.noise.estimate.sensor import with_sensor_noise
-from fastlr.noise.estimate.spectrum import spectra_of
+from fastlr.noise.estimate.spectrum import as_spectrum, spectra_of
 from fastlr.noise.estimate.tone import is_developed
 from fastlr.noise.hints import Hints
 from fastlr.noise.impulses.outliers import DENSE
 from fastlr.noise.impulses.salt import find_salt
-from fastlr.noise.model import ChannelGroup, ChannelNoise, NoiseModel
+from fastlr.noise.model import ChannelGroup, ChannelNoise, NoiseModel, Spectrum
 from fastlr.noise.spectrum import total_variance
 from fastlr.transforms.field import checked_map
 from fastlr.transforms.neighbourhoods import Floats, among, interpolated
@@ -109,7 +111,10 @@ def grouped(
 def _measured(
     group: ChannelGroup, variation: Variation, findings: Sequence[Finding], hints: Hints
 ) -> tuple[ChannelGroup, list[ChannelNoise]]:
-    spectra = spectra_of(variation.description(group))
+    description = variation.description(group)
+    spectra = spectra_of(description)
+    if spectra and np.ptp(description.flat[0, MIDDLE : TOP + 1]) > FLAT_WITHIN:
+        spectra = _under_lattice(group, variation, spectra)
     mean = float(np.mean(list(map(total_variance, spectra)))) if spectra else 0.0
     noises = variation.channels(mean) if mean > 0 else []
     if not spectra or all(noise.sigma < _LEAST_VARIANCE**0.5 * noise.step for noise in noises):
@@ -121,6 +126,22 @@ def _measured(
         for noise, finding in zip(noises, findings, strict=True)
     ]
     return group if is_white else replace(group, spectra=relative), noises  # type: ignore[arg-type]
+
+
+def _under_lattice(
+    group: ChannelGroup, variation: Variation, found: list[Spectrum]
+) -> list[Spectrum]:
+    """A periodic pattern passes for correlated noise, unless its spectrum is seen in detail."""
+    tiles = variation.sample.thinned(*TILES).channels()
+    pixels = _in_noise_units(variation.channels(1), [tiles[c] for c in group.channels])
+    logs = energies_between_peaks(np.einsum("ij,j...->i...", np.array(group.mixing, "f4"), pixels))
+    if logs is None:
+        return found
+    is_white = np.ptp(logs[:, : TOP + 1], axis=1) < FLAT_WITHIN
+    between = list(map(as_spectrum, logs, is_white))
+    # What lies between the peaks may also be the picture, as it is between lines of text.
+    is_less = total_variance(between[0]) < total_variance(found[0])
+    return between if is_less or is_white.all() else found
 
 
 def _from_map(sample: Sample) -> tuple[list[float], list[Tiles]]:

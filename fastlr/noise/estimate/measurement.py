@@ -12,6 +12,7 @@ from fastlr.noise.estimate.observation import Observation, least_energy
 from fastlr.noise.estimate.patches import Patches
 from fastlr.noise.estimate.sample import Sample
 from fastlr.noise.estimate.spectrum import Description, Scale, describe
+from fastlr.noise.estimate.steps import LEAST_STEP, Panels
 from fastlr.noise.model import ChannelGroup, ChannelNoise
 from fastlr.transforms.field import on_grid
 from fastlr.transforms.neighbourhoods import Doubles, Floats
@@ -34,6 +35,8 @@ class Variation:
     def of(cls, sample: Sample, seen: Sequence[Observation], bins: Sequence[Bins]) -> "Variation":
         """From each channel's bins by level. Law and field are fitted in turn."""
         even = cls(sample, seen, fit_laws(seen, bins))
+        if stepped := even._with_steps():
+            return stepped
         if any(law.kind != "constant" for law in even.laws):
             even = even._with_better_laws()
         first = even._with_field()
@@ -51,6 +54,20 @@ class Variation:
             left = by_level(seen, np.asarray(expected + by_place, np.float32))
             bins.append(left._replace(known=np.log(left.mean(np.exp(expected)))))
         return replace(self, laws=fit_laws(self.seen, bins))
+
+    def _with_steps(self) -> "Variation | None":
+        middle = len(self.seen) // 2
+        seen, finest = self.seen[middle], self.seen[middle].scales[0]
+        if not (panels := Panels.of(seen, self.sample, self.places(finest))):
+            return None
+
+        def beyond(laws: Sequence[Law]) -> Doubles:
+            return panels.field(np.log(laws[middle].observed(finest.level)))
+
+        if np.ptp(beyond(self.laws)) < LEAST_STEP / 2:
+            return None
+        stepped = replace(self, field=panels.field())._with_better_laws()._with_better_laws()
+        return replace(stepped, field=beyond(stepped.laws))
 
     def _with_field(self) -> "Variation":
         middle = len(self.seen) // 2  # green, in a photograph

@@ -22,8 +22,10 @@ from fastlr.noise.model import ChannelNoise
 from fastlr.transforms.neighbourhoods import Floats, Mask, among, box_sum, equal_to, scaled
 
 FEWEST_PATCHES = 4
+SPIKINESS = 5  # its column in the table of patches
 _FINEST = 1e-6  # of the range: what float32 and the cosine transform leave of a flat area
-_FINEST_STEP = 0.05  # of a step between values: less is a patch that rounding made flat
+FINEST_STEP = 0.05  # of a step between values: less is a patch that rounding made flat
+ABOVE_ROUNDING = 3  # steps between values: a clean photograph's grain has a smaller sigma
 _DRAWN_SHARE = 1 / 3  # of a patch, in values that are drawn without noise
 _SOLID_SHARE = 0.05  # of a pile, in 3×3 squares: noise gives that where 69% of it is clipped
 _WHITE_SLOPE = 3.0  # low over high frequencies: white noise exceeds it in under 2% of its patches
@@ -115,4 +117,4 @@ def _drawn_values(noise: ChannelNoise, tiles: Tiles) -> list[float]:
 
 def least_energy(noise: ChannelNoise) -> float:
     """What is added to energies, in units of the span, before their logarithm is taken."""
-    return _FINEST**2 + (_FINEST_STEP * min(noise.step / noise.span, 1)) ** 2
+    return _FINEST**2 + (FINEST_STEP * min(noise.step / noise.span, 1)) ** 2

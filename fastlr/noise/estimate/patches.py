@@ -15,7 +15,10 @@ from fastlr.transforms.pyramid import pair_sums
 SIDE = 8
 COSINES = cosine_matrix(SIDE)
 HOLE_EXPONENT = 1.22  # white noise's energy in an interpolated patch goes with its observed share
-GAUSSIAN_SPIKINESS = 1.15  # the flat patches of 64×64 pixels of noise exceed it once in 100 times
+FLAT_SHARE = 0.25  # of the patches, by their lowest frequencies, that count as flat
+# In white Gaussian noise of 64×64 pixels, the flat patches' three upper bands lie within this log
+# ratio, and their spikiness below this value, 99 times in 100.
+FLAT_WITHIN, GAUSSIAN_SPIKINESS = 0.4, 1.15
 CELLS = 1, 2, 4  # the side of the pixels that are binned, at each scale
 
 _DOWN, _ACROSS = np.divmod(np.arange(SIDE * SIDE), SIDE)

@@ -1,11 +1,21 @@
 """Regularities in a channel's exact values, which tell what made them."""
 
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastlr.noise.estimate.sample import Tiles
-from fastlr.transforms.neighbourhoods import Floats, Mask, among, box_sum, framed, quantile
+from fastlr.transforms.neighbourhoods import (
+    Floats,
+    Mask,
+    among,
+    box_sum,
+    equal_to,
+    framed,
+    quantile,
+)
 
 _FEWEST = 50  # pixels or pairs: a share of them is then known to about a fifth
 # The mean of |a - b| / (a + b) for two pulses of a photomultiplier is 0.17 or more. On a picture,
@@ -14,6 +24,8 @@ _PULSE_SCATTER = 0.17
 _GAP, _EMPTY = 0.25, 0.55  # the lowest part of the pulses' mean, and how empty it must be
 _LEAST_SCATTERED = 0.1  # share of the other pixels that touch the pile
 _PAINTED = 0.15  # share of constant 3×3 squares; noise of three steps leaves 1e-8
+_REPEATED = 3 / 4  # of neighbours; a picture that is enlarged three times repeats 2/3
+_LEAST_INSIDE = 1 / 3  # of a density: eight expected impulses are fewer once in 70 times
 _LINE_STEP = 3  # odd, so that both kinds of a mosaic's lines are read
 _MOSAIC = 0.6  # noise and pictures differ more at two pixels than at one, never this much less
 
@@ -52,16 +64,39 @@ def is_painted(tiles: Tiles, exact_values: tuple[float, ...]) -> bool:
     values, void = tiles
     if min(values.shape[1:]) < 3:
         return False
+    pairs = ~void[..., 1:] & ~void[..., :-1]
+    is_equal = pairs & (values[..., 1:] == values[..., :-1])
+    if not is_equal.any():
+        return False
     centres = values[:, 1:-1, 1:-1]
     judged = ~void[:, 1:-1, 1:-1] & ~among(centres, exact_values)
-    is_constant = judged.copy()
-    for row, column in np.ndindex(3, 3):
-        is_constant &= (
-            values[:, row:, column:][:, : centres.shape[1], : centres.shape[2]] == centres
-        )
-    return bool(
-        np.count_nonzero(is_constant) > _PAINTED * max(int(np.count_nonzero(judged)), _FEWEST)
+    is_constant = judged & (centres == values[:, :-2, 1:-1]) & _in_constant_ring(values)
+    if np.count_nonzero(is_constant) > _PAINTED * max(int(np.count_nonzero(judged)), _FEWEST):
+        return True
+    # Labels too small for that, or too few, are still repeated wherever no line parts them.
+    pairs &= ~equal_to(values[..., 1:], float(values.min(where=~void, initial=values.max())))
+    if np.count_nonzero(is_equal & pairs) < _REPEATED * np.count_nonzero(pairs) / 2:
+        return False
+    _, labels, counts = np.unique(values[..., :-1][pairs], return_inverse=True, return_counts=True)
+    shares = np.bincount(labels, is_equal[pairs]) / counts
+    return len(shares) > 2 and quantile(shares) > _REPEATED
+
+
+def falls_inside_areas(tiles: Tiles, value: float, density: float) -> bool:
+    """Whether a value of a painted picture lies in its areas, as impulses do, or only between."""
+    is_inside = _in_constant_ring(tiles.values) & ~equal_to(tiles.values[:, :-2, 1:-1], value)
+    is_inside &= ~tiles.void[:, 1:-1, 1:-1]
+    hits = np.count_nonzero(is_inside & equal_to(tiles.values[:, 1:-1, 1:-1], value))
+    return bool(hits > _LEAST_INSIDE * density * np.count_nonzero(is_inside))
+
+
+def _in_constant_ring(values: NDArray[Any]) -> Mask:
+    """Whether a pixel's eight neighbours are equal. The result lacks a border of one."""
+    height, width = (side - 2 for side in values.shape[1:])
+    first, *others = (
+        values[:, y : y + height, x : x + width] for y, x in np.ndindex(3, 3) if (y, x) != (1, 1)
     )
+    return np.asarray(np.logical_and.reduce([other == first for other in others]))
 
 
 def is_mosaic(tiles: Tiles) -> bool:

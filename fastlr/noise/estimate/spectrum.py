@@ -12,12 +12,15 @@ from typing import NamedTuple
 import numpy as np
 
 from fastlr.noise.estimate.network import network
+from fastlr.noise.estimate.observation import ABOVE_ROUNDING, FINEST_STEP
 from fastlr.noise.estimate.patches import (
     ACROSS,
     BANDS,
     CELLS,
     COSINES,
     DOWN,
+    FLAT_SHARE,
+    FLAT_WITHIN,
     GAUSSIAN_SPIKINESS,
     HIGH,
     HOLE_EXPONENT,
@@ -45,13 +48,9 @@ _PARTS = (
     *(pair for length in (0.6, 1.3) for pair in ((0.0, length), (length, 0.0))),
 )
 _RIDGE = 1e-3  # keeps parts of opposite sign from growing against each other
-# In white Gaussian noise of 64×64 pixels, the flat patches' three upper bands lie within this log
-# ratio 99 times in 100.
-_FLAT_WITHIN = 0.4
 WHITE_WITHIN = 0.45  # in the log energy of all bands
 _WHITE_TEXTURE = 0.15  # in the log energy: the most that a subject adds to such patches
-_FLAT_SHARE = 0.25
-_ABOVE_ROUNDING = np.log(3600)  # times the least energy: a sigma of three steps between values
+_MISTAKEN_TEXTURE = np.log(9)  # three times the sigma: more is a grain that the channels share
 _DOUBTFUL = (-1.5, 0.5)  # log odds of noise, between which a growing share of it is taken
 
 
@@ -70,6 +69,7 @@ class Description(NamedTuple):
     usual: Doubles  # the log energy that each row is relative to
     flat: Doubles  # in the `ESTIMATED` bands of the flatter patches, which the network corrects
     certain: Doubles  # the log energy of noise that is plainly white and Gaussian; else -inf
+    in_colour: float  # the same for all components, from the weakest alone
 
 
 def describe(
@@ -98,27 +98,33 @@ def describe(
         ]
         for block, own, is_lead in zip(blocks, usual, np.arange(count) == 0, strict=True)
     ]
+    certain, in_colour = _certain(scales[0], least)
+    filled_in = HOLE_EXPONENT * np.log1p(-holes)
     return Description(
         np.array(rows, np.float32),
         usual,
         flat_energies(blocks, sizes > 0),
-        _certain(scales[0], least) - HOLE_EXPONENT * np.log1p(-holes),
+        certain - filled_in,
+        in_colour - filled_in,
     )
 
 
-def _certain(scale: Scale, least: float) -> Doubles:
+def _certain(scale: Scale, least: float) -> tuple[Doubles, float]:
     """No subject has flat patches that are white, Gaussian and far coarser than its rounding."""
     coefficients = scale.components[:, scale.usable]
     lowest = np.square(coefficients[0, :, [1, SIDE, SIDE + 1]]).sum(axis=0)
-    flat = np.argsort(lowest)[: max(int(_FLAT_SHARE * len(lowest)), _FEWEST_FOR_A_SCALE)]
+    flat = np.argsort(lowest)[: max(int(FLAT_SHARE * len(lowest)), _FEWEST_FOR_A_SCALE)]
     bands = np.log(
         np.median(band_energies(coefficients[:, flat]), axis=1)[:, MIDDLE : TOP + 1] + least
     )
     is_gaussian = np.median(scale.spikiness[scale.usable][flat]) < GAUSSIAN_SPIKINESS
-    is_noise = (np.ptp(bands, axis=1) < _FLAT_WITHIN) & (
-        bands[:, -1] > np.log(least) + _ABOVE_ROUNDING
-    )
-    return np.where(is_noise & is_gaussian, bands[:, 1:].mean(axis=1), -np.inf)
+    is_white, levels = np.ptp(bands, axis=1) < FLAT_WITHIN, bands[:, 1:].mean(axis=1)
+    steps = np.exp((bands[:, -1] - np.log(least)) / 2) * FINEST_STEP
+    certain = np.where(is_white & is_gaussian & (steps > ABOVE_ROUNDING), levels, -np.inf)
+    # A scene's colour is smooth, and so is all noise that a camera has processed. White noise in
+    # the colour is each channel's own, and is as strong in the brightness, however busy that is.
+    is_own = len(levels) > 2 and is_white[-1] and steps[-1] > 1
+    return certain, float(levels[-1]) if is_own else -np.inf
 
 
 def flat_energies(blocks: Doubles, has_scale: Mask) -> Doubles:
@@ -174,18 +180,24 @@ def spectra_of(description: Description) -> list[Spectrum] | None:
     is_white = (outputs[:, -2] > 0) | (np.ptp(logs, axis=1) < WHITE_WITHIN)
     certain = description.certain
     if np.isfinite(certain[0]):  # the patches overrule a network that sees far less
-        is_missed = (share < 1) | (logs[:, TOP] < certain - _FLAT_WITHIN)
+        is_missed = (share < 1) | (logs[:, TOP] < certain - FLAT_WITHIN)
         is_missed &= np.isfinite(certain)
         logs[is_missed], is_white[is_missed], share = certain[is_missed, None], True, 1.0
         logs += np.maximum(certain - _WHITE_TEXTURE - logs[:, HIGH], 0)[:, None] * is_white[:, None]
+    if np.isfinite(in_colour := description.in_colour):
+        is_raised = (logs[:, HIGH] > in_colour) & (logs.max(axis=1) < in_colour + _MISTAKEN_TEXTURE)
+        is_alike = ((share < 1) | is_raised) & (certain < in_colour + FLAT_WITHIN)
+        logs[is_alike], is_white[is_alike], share = in_colour, True, 1.0
     if not share:
         return None
-    return [
-        ((share * float(np.exp(row[HIGH : TOP + 1].mean())), 0.0, 0.0),)
-        if white
-        else _as_parts(share * np.exp(row))
-        for row, white in zip(logs, is_white, strict=True)
-    ]
+    return list(map(as_spectrum, logs + np.log(share), is_white))
+
+
+def as_spectrum(logs: Doubles, is_white: bool) -> Spectrum:
+    """From the log energies in the `ESTIMATED` bands."""
+    if is_white:
+        return ((float(np.exp(logs[HIGH : TOP + 1].mean())), 0.0, 0.0),)
+    return _as_parts(np.exp(logs))
 
 
 def _as_parts(energies: Doubles) -> Spectrum:
