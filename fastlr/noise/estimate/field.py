@@ -12,7 +12,7 @@ from fastlr.noise.estimate.regression import (
 )
 from fastlr.transforms.neighbourhoods import Floats
 
-_NODES = 9  # along each side of the frame, its corners included
+NODES = 9  # along each side of the frame, its corners included
 _LENGTH = 0.4  # of the frame's side, over which the field may turn
 
 
@@ -28,6 +28,6 @@ def fit_field(bins: Bins, rows: Floats, columns: Floats) -> Doubles | None:
     even, uneven = (posterior(log_variance, error, ANY_OFFSET + s * smooth) for s in (0, 1))
     if uneven.evidence < even.evidence + STRONG_EVIDENCE:
         return None
-    nodes = np.indices((_NODES, _NODES)).reshape(2, -1).T / (_NODES - 1)
+    nodes = np.indices((NODES, NODES)).reshape(2, -1).T / (NODES - 1)
     field = smooth_covariance(nodes, places, _LENGTH) @ uneven.weights
-    return np.reshape(field - np.mean(smooth @ uneven.weights), (_NODES, _NODES))
+    return np.reshape(field - np.mean(smooth @ uneven.weights), (NODES, NODES))

@@ -67,15 +67,21 @@ class Variation:
         if np.ptp(beyond(self.laws)) < LEAST_STEP / 2:
             return None
         stepped = replace(self, field=panels.field())._with_better_laws()._with_better_laws()
-        return replace(stepped, field=beyond(stepped.laws))
+        steps = beyond(stepped.laws)
+        smooth = replace(stepped, field=steps)._with_field(is_added=True).field
+        if smooth is not None:
+            steps = steps + on_grid(smooth, *(np.linspace(0, 1, side) for side in steps.shape))
+        return replace(stepped, field=steps)
 
-    def _with_field(self) -> "Variation":
+    def _with_field(self, is_added: bool = False) -> "Variation":
+        """With a smooth field in place of this one, or with only what `is_added` to it."""
         middle = len(self.seen) // 2  # green, in a photograph
         seen, (rows, columns) = self.seen[middle], self.places(self.seen[0].scales[0])
         expected = np.log(self.laws[middle].observed(seen.scales[0].level))
         known = np.zeros_like(expected, np.float32) + self._log_field(seen.scales[0])
         bins = by_place(seen, rows, columns, expected - expected.mean() + known)
-        bins = bins and bins._replace(known=bins.mean(known))
+        if bins and not is_added:
+            bins = bins._replace(known=bins.mean(known))
         return replace(self, field=bins and fit_field(bins, rows, columns))
 
     def places(self, patches: Patches) -> tuple[Floats, Floats]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlr.noise.estimate.field import NODES
 from fastlr.noise.estimate.observation import (
     ABOVE_ROUNDING,
     FINEST_STEP,
@@ -33,7 +34,7 @@ LEAST_STEP = np.log(2)  # in the variance: within 20% of their mean sigma, both 
 _MOST_LINES, _FEWEST = 48, 30  # patches in a line: its floor then has a standard error of 0.1
 _PANEL = 1 / 6  # of the frame: the narrowest that counts
 _MOST = 0.9  # of the louder side's patches: so many lie above the middle of the least step
-_NODES = 129  # along a side that has steps, so that under 1% of the frame lies on each
+_FINE_NODES = 129  # along a side that has steps, so that under 1% of the frame lies on each
 
 
 class Panels(NamedTuple):
@@ -74,7 +75,10 @@ class Panels(NamedTuple):
         rows, columns = map(np.searchsorted, self.cuts, self.places)
         down, across = (len(own) + 1 for own in self.cuts)
         energies = _energies(table, rows * across + columns, down * across).reshape(down, across)
-        nodes = (np.searchsorted(own, np.linspace(0, 1, _NODES if own else 2)) for own in self.cuts)
+        nodes = (
+            np.searchsorted(own, np.linspace(0, 1, _FINE_NODES if own else NODES))
+            for own in self.cuts
+        )
         return np.asarray(energies[np.ix_(*nodes)] - energies[rows, columns].mean())
 
 
@@ -128,12 +132,15 @@ def _cuts(places: Floats, table: Floats, levels: Floats, faintest: float) -> lis
             loud, quiet = (np.abs(side - _PANEL / 2) < _PANEL / 2 for side in (beyond, -beyond))
             if min(loud.sum(), quiet.sum()) < _FEWEST:
                 continue
-            flat, (dark, bright) = _flat(table[loud]), np.quantile(levels[loud], (1 - _MOST, _MOST))
+            flat = _flat(table[loud])
+            darks, brights = np.transpose(
+                [np.quantile(levels[s], (1 - _MOST, _MOST)) for s in (loud, quiet)]
+            )
             if (
                 np.ptp(flat[MIDDLE : TOP + 1]) < FLAT_WITHIN
                 and flat[TOP] > faintest
                 and flat[SPIKINESS] < GAUSSIAN_SPIKINESS
-                and dark < quantile(levels[quiet]) < bright  # else the light may be the cause
+                and darks.max() < brights.min()  # else the light may be the cause
                 and quantile(fine[loud], 1 - _MOST) > middle > quantile(fine[quiet], FLAT_SHARE)
             ):
                 cuts.append(cut)
