@@ -1,5 +1,6 @@
 """Small neighbourhood filters over the last two axes of an array."""
 
+import functools
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
@@ -104,6 +105,13 @@ def box_sum(values: NDArray[Any], step: int = 1) -> NDArray[Any]:
     total = rows[..., : -2 * step] + rows[..., step:-step]
     total += rows[..., 2 * step :]
     return total
+
+
+def square_sum(mask: Mask, side: int, mode: Any = "constant") -> NDArray[np.uint8]:
+    """How many pixels of `mask` lie in the square around each, whose `side` is odd and under 16."""
+    counts, (height, width) = framed(mask.view(np.uint8), side // 2, mode), mask.shape[-2:]
+    rows = functools.reduce(np.add, (counts[..., i : i + height, :] for i in range(side)))
+    return np.asarray(functools.reduce(np.add, (rows[..., j : j + width] for j in range(side))))
 
 
 def regional_mean(values: Floats, weight: NDArray[Any] | float, cell: int) -> Floats:

@@ -17,6 +17,8 @@ Labels = NDArray[np.intp]
 
 _LEVEL_EDGES = np.array([0.02, 0.06, 0.14, 0.26, 0.42, 0.58, 0.74, 0.86, 0.94, 0.98])  # quantiles
 _PLACE_CELLS = 6  # along a side of the frame, at most
+_FEWEST_CELLS = 4  # two each way
+_APART = 1e4  # more than any sum of log energies, so that one sort orders bins and patches
 _FEWEST = 10  # independent patches in a bin
 _STRATA = np.array([0.15, 0.45, 0.8])  # of a bin's patches, from the flattest; the rest are dropped
 # The share by which the energy of a texture may be misjudged: the standard error of a band's
@@ -69,7 +71,7 @@ def by_place(seen: Observation, rows: Floats, columns: Floats, expected: Floats)
         seen.usable[0]
     ]
     is_kept = np.bincount(cells) >= fewest
-    if np.count_nonzero(is_kept) < 4:
+    if np.count_nonzero(is_kept) < _FEWEST_CELLS:
         return None
     labels = np.where(is_kept, np.cumsum(is_kept) - 1, -1)[cells]
     return _bins(seen, labels, expected, is_by_place=True)
@@ -81,7 +83,7 @@ def _bins(seen: Observation, labels: Labels, expected: Floats | float, is_by_pla
     detail = table[..., LOW] + table[..., MIDDLE]
     members = np.flatnonzero(seen.usable[0])[labels >= 0]
     labels, business = labels[labels >= 0], (detail + around(detail, seen.scales[0].gap)).ravel()
-    order = np.argsort(labels * 1e4 + business[members])
+    order = np.argsort(labels * _APART + business[members])
     members, labels, counts = members[order], labels[order], np.bincount(labels)
 
     starts = np.cumsum(counts) - counts

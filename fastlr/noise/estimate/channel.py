@@ -22,7 +22,7 @@ from fastlr.noise.model import ChannelNoise
 from fastlr.transforms.neighbourhoods import Mask, scaled
 
 _MEDIAN_BEND = 1.652  # the median size of a second difference of unit Gaussian noise
-_FEWEST_BENDS = 8
+_FEWEST_BENDS = 8  # their median is then known to 40%
 _ROUNDS = 4  # of refining the noise and its impulses in turn
 _SETTLED = 1.05  # a level or a density that grows by less in a round has settled
 _HARMLESS_DENSITY = 2e-4  # so few outliers never reach the flattest patches

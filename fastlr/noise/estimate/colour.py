@@ -16,6 +16,9 @@ _RELATED = 0.55  # correlation of detail: midway between photographs (0.9) and s
 _SHARED_GRAIN = 0.4  # correlation at the finest scale, which independent detectors never have
 _FAINTEST_DETAIL = 0.04  # of a channel's variance: two standard errors in a sample of this size
 _ALTERNATION = 0.3  # bilinear interpolation gives 1, and chance 0.03 in a tile
+_MOST_GRAIN = 4  # two sigmas of a mixed difference of unit noise: edges count for no more
+_COARSE = 4  # pixels along the side of a cell that outgrows a camera's grain
+_LOOKS, _REPEATS = 8, 4  # pixels that are read for each colour, and the fewest that share one
 _SMALLEST_SIDE = 8
 _CELL_NOISE = 8.0  # the variance of unit white noise in a difference of two sums of four pixels
 
@@ -26,12 +29,14 @@ def related_channels(pixels: Floats) -> list[tuple[int, ...]]:
     if min(pixels.shape[-2:]) < _SMALLEST_SIDE:
         return [(channel,) for channel in range(count)]
     linked = _detail_correlation(pixels) > _RELATED
-    if count == COLOURS and min(pixels.shape[-2:]) >= 4 * _SMALLEST_SIDE:
+    if count == COLOURS and min(pixels.shape[-2:]) >= _COARSE * _SMALLEST_SIDE:
         # Strong, correlated noise hides fine detail. All colours of a photograph share the rest.
-        linked |= _detail_correlation(pair_sums(pair_sums(pixels / np.float32(4)))).min() > _RELATED
+        linked |= (
+            _detail_correlation(pair_sums(pair_sums(pixels / np.float32(_COARSE)))).min() > _RELATED
+        )
         linked |= _is_interpolated(pixels)
     # Demosaicing also ties channels together, down to the grain of their noise.
-    grain = _covariance(np.diff(np.diff(pixels, axis=-1), axis=-2).clip(-4, 4))
+    grain = _covariance(np.diff(np.diff(pixels, axis=-1), axis=-2).clip(-_MOST_GRAIN, _MOST_GRAIN))
     linked |= grain > _SHARED_GRAIN * np.sqrt(np.outer(grain.diagonal(), grain.diagonal()))
     linked |= np.eye(count, dtype=bool)
     for _ in range(count.bit_length()):
@@ -83,7 +88,9 @@ def has_palette(channels: Sequence[Tiles]) -> bool:
     """Whether a picture that is not grey has no more colours than a GIF or an indexed PNG."""
     if len(channels) != COLOURS:
         return False
-    step = max(channels[0].values.size // (8 * _PALETTE), 1)
+    step = max(channels[0].values.size // (_LOOKS * _PALETTE), 1)
     colours = np.stack([values.ravel()[::step] for values, _ in channels], axis=1)
     is_grey = np.all(colours == colours[:, :1])
-    return not is_grey and len(set(map(tuple, colours.tolist()))) <= min(_PALETTE, len(colours) / 4)
+    return not is_grey and len(set(map(tuple, colours.tolist()))) <= min(
+        _PALETTE, len(colours) / _REPEATS
+    )

@@ -5,6 +5,7 @@ import numpy as np
 from fastlr.noise.estimate.sample import Tiles
 from fastlr.transforms.neighbourhoods import Mask, box_sum, equal_to, framed
 
+_EVERY = 7  # pixels, of which one is counted; prime, so that no column is favoured
 _FEWEST = 16  # pixels: a 4×4 block
 _CLEAN_SHARE = 0.9  # of an outline; noise at a clip level leaves under half of it clean
 _SPECK = 6  # of a pixel's eight neighbours: with so many in an area, it lies inside it
@@ -15,7 +16,7 @@ def fill_values(glimpse: Tiles, sample: Tiles) -> tuple[float, ...]:
     known = sample.values[~sample.void] if sample.void.any() else sample.values
     if not known.size:
         return ()
-    values, counts = np.unique(glimpse.values[~glimpse.void][::7], return_counts=True)
+    values, counts = np.unique(glimpse.values[~glimpse.void][::_EVERY], return_counts=True)
     commonest = values[[counts.argmax()]].tolist() if len(values) else []
     candidates = sorted({float(value) for value in (known.min(), known.max(), 0, *commonest)})
     return tuple(

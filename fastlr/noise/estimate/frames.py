@@ -9,12 +9,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlr.noise.estimate.patches import FLAT_SHARE
 from fastlr.noise.estimate.sample import Sample
 from fastlr.noise.model import NoiseModel
-from fastlr.transforms.neighbourhoods import Doubles
+from fastlr.transforms.neighbourhoods import Doubles, quantile
 from fastlr.transforms.stabiliser import Stabiliser
 
 _PIXELS, _TILE_SIDE = 40_000, 40  # of a frame, for each channel
+_CELL = 4  # pixels in a difference
 _RUN = 16  # neighbouring differences whose mean size is a local level
 _RUN_ERROR = 0.26  # of the log of their lower quartile, times the root of their number, for noise
 _HARMLESS = 0.05  # in the log of a level: costs under 0.05 dB
@@ -43,7 +45,7 @@ class Signature(NamedTuple):
 
     def differs_from(self, usual: "Signature", is_level_known: bool) -> bool:
         has_data = np.isfinite(self.level)
-        error = _STANDARD_ERRORS * _RUN_ERROR * np.sqrt(4 * _RUN / np.maximum(self.pixels, 1))
+        error = _STANDARD_ERRORS * _RUN_ERROR * np.sqrt(_CELL * _RUN / np.maximum(self.pixels, 1))
         tolerance = _DENSE_IMPULSES if is_level_known else _HARMLESS
         is_alike = np.abs(self.level - usual.level) <= tolerance + error
         fewer, more = np.sort([self.rates, usual.rates], axis=0) * self.pixels
@@ -72,9 +74,9 @@ def _measured(
     sizes = np.abs(down[..., ::2] - down[..., 1::2]).ravel()  # edges along the axes leave none
     sizes = sizes[sizes == sizes]
     runs = sizes[: len(sizes) // _RUN * _RUN].reshape(-1, _RUN).mean(axis=1)
-    runs = np.sort(runs[runs > 0])
+    runs = runs[runs > 0]
     if not len(runs):
         return [np.nan, 0, 0, 0, 0]
-    level, known = float(runs[len(runs) // 4]), values[~void]
+    level, known = quantile(runs, FLAT_SHARE), values[~void]
     counts = [sizes > _SPIKE * level, known == known.min(), known == known.max()]
     return [np.log(level), *(np.count_nonzero(c) / len(known) for c in counts), len(known)]

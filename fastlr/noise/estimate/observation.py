@@ -21,11 +21,12 @@ from fastlr.noise.estimate.sample import Tiles
 from fastlr.noise.model import ChannelNoise
 from fastlr.transforms.neighbourhoods import Floats, Mask, among, box_sum, equal_to, scaled
 
-FEWEST_PATCHES = 4
+FEWEST_PATCHES = 4  # their upper bands then give a variance to 11%
 SPIKINESS = 5  # its column in the table of patches
 _FINEST = 1e-6  # of the range: what float32 and the cosine transform leave of a flat area
 FINEST_STEP = 0.05  # of a step between values: less is a patch that rounding made flat
 ABOVE_ROUNDING = 3  # steps between values: a clean photograph's grain has a smaller sigma
+_WHOLLY = 0.999  # a share of 1, but for rounding
 _DRAWN_SHARE = 1 / 3  # of a patch, in values that are drawn without noise
 _SOLID_SHARE = 0.05  # of a pile, in 3×3 squares: noise gives that where 69% of it is clipped
 _WHITE_SLOPE = 3.0  # low over high frequencies: white noise exceeds it in under 2% of its patches
@@ -76,7 +77,7 @@ class Observation:
         is_white = energies[..., LOW] + energies[..., MIDDLE] < _WHITE_SLOPE * (
             energies[..., HIGH] + energies[..., TOP]
         )
-        is_drawn = (in_piles[0] > 0.999) | ((in_piles[0] > _DRAWN_SHARE) & ~is_white)
+        is_drawn = (in_piles[0] > _WHOLLY) | ((in_piles[0] > _DRAWN_SHARE) & ~is_white)
         if is_drawn.any():
             usable[0] &= ~is_drawn & (
                 around(is_drawn.astype(np.float32), finest.gap) < _DRAWN_SHARE

@@ -40,11 +40,13 @@ _STRAY_PAIRS = 0.05  # for each spike: those that the picture's own edges add
 _FEWEST_SPIKES = 8  # that chance gives one sign less than once in a hundred times
 _TALLER, _MOST_DOTS = 1.5, 0.9  # than that share of a picture's own dots
 _ONE_SIDED = 0.6  # the mean sign of outliers of which four in five have one sign
-_MOST_PARTS = 36
+_MOST_PARTS, _EMPTIER = 36, 1 / 4  # as many as a field has cells; a quarter may be burnt out
 _EMPTIEST = 1 / 16  # of the mean count: where noise is four times as strong, it hides most outliers
 _SPOT_PIXELS = 3  # in the core of a usual gamma spot
-_FIFTH_OF_DIFFERENCES = 0.358  # a fifth of the differences of unit Gaussian noise are smaller
-_FEWEST_DIFFERENCES = 300
+_LAG = 3  # pixels: demosaicing and resampling tie nearer ones together
+_DARK = 1 / 3  # of the pixels are the dark ones, and as many the bright
+_SMALL, _FIFTH_OF_DIFFERENCES = 0.2, 0.358  # a fifth of the differences of unit noise are smaller
+_FEWEST_DIFFERENCES = 300  # that fifth is then known to 20% in the dark and in the bright
 _INFLATED = 0.72  # a fifth of outliers leave this share of them as small; texture only raises it
 _UNDERSHOOT = 0.6  # so that the first search errs towards finding them
 
@@ -143,7 +145,7 @@ def _are_everywhere(found: Mask, missing: Mask) -> bool:
     bands = (np.s_[:, top : top + side] for top in range(0, found.shape[1], side))
     walk = np.concatenate([found[b].swapaxes(1, 2)[~missing[b].swapaxes(1, 2)] for b in bands])
     counts = np.add.reduceat(walk, np.arange(parts) * size // parts, dtype=np.intp)
-    return bool(np.quantile(counts, 1 / 4) >= _EMPTIEST * count / parts)
+    return bool(np.quantile(counts, _EMPTIER) >= _EMPTIEST * count / parts)
 
 
 def _are_independent(pixels: Floats, missing: Mask) -> bool:
@@ -163,16 +165,16 @@ def without_inflation(noise: ChannelNoise, sample: Tiles) -> ChannelNoise:
     """A lower noise level, if more neighbours agree closely than that one allows."""
     pixels = Stabiliser(noise).forward(sample.values)
     good = ~sample.void & ~among(sample.values, [*noise.exact_values, *dict(noise.impulse_values)])
-    both = good[..., 3:] & good[..., :-3]
+    both = good[..., _LAG:] & good[..., :-_LAG]
     is_counted = noise.sigma < 2 * max(noise.step, abs(noise.gain))  # neighbours are often equal
     if np.count_nonzero(both) < _FEWEST_DIFFERENCES or is_counted:
         return noise
-    differences = np.abs(pixels[..., 3:] - pixels[..., :-3])[both]
+    differences = np.abs(pixels[..., _LAG:] - pixels[..., :-_LAG])[both]
     # Outliers fall at every brightness, and the dark between single photons does not.
-    levels = box_sum(box_sum(framed(pixels * good, 2)))[..., 3:][both]
-    bounds = np.sort(levels)[[len(levels) // 3, 2 * len(levels) // 3]]
+    levels = box_sum(box_sum(framed(pixels * good, 2)))[..., _LAG:][both]
+    bounds = quantile(levels, _DARK), quantile(levels, 1 - _DARK)
     parts = (differences[levels <= bounds[0]], differences[levels >= bounds[1]])
-    ratio = max(quantile(part, 1 / 5) for part in parts) / _FIFTH_OF_DIFFERENCES
+    ratio = max(quantile(part, _SMALL) for part in parts) / _FIFTH_OF_DIFFERENCES
     if ratio > _INFLATED:
         return noise
     return replace(noise, sigma=noise.sigma * ratio * _UNDERSHOOT, curve=(), gain=0.0)

@@ -22,6 +22,8 @@ _FEWEST = 50  # pixels or pairs: a share of them is then known to about a fifth
 # that needs noise of nearly a third of the signal.
 _PULSE_SCATTER = 0.17
 _GAP, _EMPTY = 0.25, 0.55  # the lowest part of the pulses' mean, and how empty it must be
+_NEIGHBOURS = 8
+_MOST_UNLIT = 0.95  # keeps the normal distribution's quantile finite
 _LEAST_SCATTERED = 0.1  # share of the other pixels that touch the pile
 _PAINTED = 0.15  # share of constant 3×3 squares; noise of three steps leaves 1e-8
 _REPEATED = 3 / 4  # of neighbours; a picture that is enlarged three times repeats 2/3
@@ -47,12 +49,13 @@ def is_unlit(distance: Floats, is_pile: Mask, void: Mask, step: float) -> bool:
         return False
     # In solid shapes, such as letters, a pixel beside the pile has no more of it on its far side.
     is_between = beside[..., 1:-1] & is_pile[..., 2:] & is_pile[..., :-2]
-    unlit = float(near[beside].mean()) / 8
-    if np.count_nonzero(is_between) < _EMPTY * (unlit - 1 / 8) ** 2 * np.count_nonzero(beside):
+    unlit = float(near[beside].mean()) / _NEIGHBOURS
+    by_chance = (unlit - 1 / _NEIGHBOURS) ** 2 * np.count_nonzero(beside)
+    if np.count_nonzero(is_between) < _EMPTY * by_chance:
         return False
     darkest = beside & (near >= np.median(near[beside]))  # where pulses come one at a time
     heights, normal = distance[darkest], NormalDist()
-    cut = normal.inv_cdf(min(float(near[darkest].mean()) / 8, 0.95))
+    cut = normal.inv_cdf(min(float(near[darkest].mean()) / _NEIGHBOURS, _MOST_UNLIT))
     mean = normal.pdf(cut) / (1 - normal.cdf(cut)) - cut  # of clipped noise, in its sigma
     expected = (normal.cdf(cut + _GAP * mean) - normal.cdf(cut)) / (1 - normal.cdf(cut))
     lowest = _GAP * float(heights.mean())

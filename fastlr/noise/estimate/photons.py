@@ -12,10 +12,11 @@ from fastlr.transforms.neighbourhoods import box_sum, equal_to, framed, scaled
 _FEW = 32  # photons in two neighbours: up to here, a picture's own detail adds little variance
 _DIM = 3.0  # photons a pixel: up to here, one pixel in twenty gets none, and that is no pepper
 _OCTAVES = 12  # of the counts, in which the law is checked
-_FEWEST_PAIRS = 100
+_FEWEST_PAIRS = 100  # their dispersion is then known to 14%
 _LEAST_SHARE = 0.25  # of the lit pairs that have few photons
 _STANDARD_ERRORS = 3.0  # the dispersion of n pairs has a standard error of about sqrt(2 / n)
 _DETAIL = 0.05  # the share by which a picture's detail may raise it
+_CALM = 3  # times the usual light around a pair: more lies on the flank of a spot
 _WILDEST = 25.0  # five standard deviations: a pair beyond is an edge or an impulse
 
 
@@ -73,7 +74,7 @@ def _obey_poisson(counts: np.ndarray) -> bool:
     # On the flank of a bright spot, neighbours do not share equally.
     around = box_sum(framed(np.nan_to_num(sums, posinf=0, neginf=0), 1))[is_lit] - sums[is_lit]
     sums, dispersions = sums[is_lit], dispersions[is_lit]
-    calm = 3 * np.median(around) + _FEW / 2 if len(around) else 0
+    calm = _CALM * np.median(around) + _FEW / 2 if len(around) else 0
     few = dispersions[(sums <= _FEW) & (around <= calm)]
     if len(few) < max(_LEAST_SHARE * len(sums), _FEWEST_PAIRS):
         return False

@@ -23,6 +23,8 @@ _MOST_PATCHES = 30_000
 _LEVELS = 12  # bins of brightness
 _FEWEST_IN_A_BIN = 160  # patches: each half then outnumbers the 64 pixels of one
 _CHOSEN = 8  # one in so many components and patches counts: a variance is known to 11% or better
+_TERMS = 3  # read noise, photon noise and texture
+_DISTRUST = 4  # a bin a fifth above the law, two standard errors, counts half
 _ROUNDS = 3
 
 
@@ -54,7 +56,7 @@ def _patches(values: Floats, places: NDArray[np.intp]) -> NDArray[np.float64]:
 def _law(patches: NDArray[np.float64]) -> tuple[float, float] | None:
     """The gain and the offset."""
     bins = min(_LEVELS, len(patches) // _FEWEST_IN_A_BIN)
-    if bins < 3:
+    if bins < _TERMS:
         return None
     ordered = patches[np.argsort(patches.mean(axis=(1, 2)))]
     levels, variances = np.transpose([_measured(part) for part in np.array_split(ordered, bins)])
@@ -68,7 +70,7 @@ def _law(patches: NDArray[np.float64]) -> tuple[float, float] | None:
         if terms[0] < 0 or terms[1] <= 0:
             terms = np.polyfit(levels, variances, 1, w=weights)
         fitted = np.maximum(np.polyval(terms, levels), variances.min() / 2)
-        weights = 1 / fitted / np.maximum(variances / fitted, 1) ** 4
+        weights = 1 / fitted / np.maximum(variances / fitted, 1) ** _DISTRUST
     gain, offset = terms[-2:]
     return (float(gain), float(offset - gain * darkest)) if gain > 0 else None
 

@@ -39,7 +39,11 @@ from fastlr.transforms.neighbourhoods import Doubles, Floats, Mask
 # The (scale, band) of each energy that is estimated.
 ESTIMATED = (*((0, band) for band in range(6)), (1, LOW), (1, MIDDLE), (2, LOW))
 _STRATA = np.array([0, 0.05, 0.15, 0.4, 0.7, 1])  # of the patches, from the flattest
-_COLUMNS, _SPREADS = 13, [LOW, MIDDLE, TOP]  # of the table of patches; those whose spread counts
+_FLATTER = slice(1, 3)  # of those strata: the very flattest patches are so by chance
+# The table of patches has a component's four bands, those of the others, and these columns.
+_OWN, _OTHERS, _LEAN, _EVENNESS = slice(0, 4), slice(4, 8), 8, slice(9, 11)
+_LIKENESS, _SPIKINESS, _COLUMNS = 11, 12, 13
+_SPREADS = [LOW, MIDDLE, TOP]  # the columns whose spread counts too
 _FEWEST_FOR_A_SCALE = 5  # patches
 
 # The correlation lengths (down, across) of the parts that a spectrum is made of.
@@ -83,8 +87,8 @@ def describe(
         if number == 0 or np.count_nonzero(scale.usable) >= _FEWEST_FOR_A_SCALE:
             blocks[:, number] = _by_flatness(scale, least)
             sizes[number] = np.log1p(np.count_nonzero(scale.usable) * scale.independence)
-    usual = blocks[:, 0, 1:3, MIDDLE:TOP].mean(axis=(1, 2))
-    blocks[:, sizes > 0, :, : 4 if count == 1 else 8] -= usual[:, None, None, None]
+    usual = blocks[:, 0, _FLATTER, MIDDLE:TOP].mean(axis=(1, 2))
+    blocks[:, sizes > 0, :, : (_OWN if count == 1 else _OTHERS).stop] -= usual[:, None, None, None]
     rows = [
         [
             *block.ravel(),
@@ -129,8 +133,10 @@ def _certain(scale: Scale, least: float) -> tuple[Doubles, float]:
 
 def flat_energies(blocks: Doubles, has_scale: Mask) -> Doubles:
     """A scale that a small picture lacks takes the energies of the one before."""
-    means = blocks[:, np.maximum.accumulate(np.arange(len(CELLS)) * has_scale), 1:3].mean(axis=2)
-    between, lean = means[..., MIDDLE : HIGH + 1].mean(axis=-1), means[..., 8] / 2
+    means = blocks[:, np.maximum.accumulate(np.arange(len(CELLS)) * has_scale), _FLATTER].mean(
+        axis=2
+    )
+    between, lean = means[..., MIDDLE : HIGH + 1].mean(axis=-1), means[..., _LEAN] / 2
     bands = np.concatenate(
         [means[..., : TOP + 1], np.stack([between + lean, between - lean], -1)], -1
     )
@@ -143,18 +149,21 @@ def _by_flatness(scale: Scale, least: float) -> Doubles:
     energies = band_energies(components) + np.float32(least)
     logs = np.log(energies)
     table = np.zeros((*logs.shape[:-1], _COLUMNS), np.float32)
-    table[..., :4], table[..., 8] = logs[..., : TOP + 1], logs[..., DOWN] - logs[..., ACROSS]
-    table[..., 9:11] = evenness(components, energies)[..., MIDDLE : TOP : HIGH - MIDDLE]
-    table[..., 12] = scale.spikiness
+    table[..., _OWN], table[..., _LEAN] = logs[..., : TOP + 1], logs[..., DOWN] - logs[..., ACROSS]
+    table[..., _EVENNESS] = evenness(components, energies)[..., MIDDLE : TOP : HIGH - MIDDLE]
+    table[..., _SPIKINESS] = scale.spikiness
     detail = logs[..., LOW] + logs[..., MIDDLE]
     if len(components) > 1:  # the lead sees the others, and they see it
-        table[0, ..., 4:8], table[1:, ..., 4:8] = table[1:, ..., :4].mean(axis=0), table[0, ..., :4]
+        table[0, ..., _OTHERS], table[1:, ..., _OTHERS] = (
+            table[1:, ..., _OWN].mean(axis=0),
+            table[0, ..., _OWN],
+        )
         # Detail in colour follows that in brightness, and noise does not.
         ac = components[..., 1:]
         power = np.einsum("c...f,c...f->c...", ac, ac) + np.float32(least)
         shared = np.einsum("...f,c...f->c...", ac[0], ac[1:])
-        table[1:, ..., 11] = np.abs(shared) / (np.sqrt(power[0]) * np.sqrt(power[1:]))
-        table[0, ..., 11] = table[1:, ..., 11].mean(axis=0)
+        table[1:, ..., _LIKENESS] = np.abs(shared) / (np.sqrt(power[0]) * np.sqrt(power[1:]))
+        table[0, ..., _LIKENESS] = table[1:, ..., _LIKENESS].mean(axis=0)
         detail[1:] += detail[0]
 
     usable = np.flatnonzero(scale.usable)

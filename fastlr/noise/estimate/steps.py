@@ -32,6 +32,7 @@ from fastlr.transforms.neighbourhoods import Doubles, Floats, quantile
 
 LEAST_STEP = np.log(2)  # in the variance: within 20% of their mean sigma, both sides are forgiven
 _MOST_LINES, _FEWEST = 48, 30  # patches in a line: its floor then has a standard error of 0.1
+_ACROSS = 3  # lines between the two sides: the patches of two may lie on the step
 _PANEL = 1 / 6  # of the frame: the narrowest that counts
 _MOST = 0.9  # of the louder side's patches: so many lie above the middle of the least step
 _FINE_NODES = 129  # along a side that has steps, so that under 1% of the frame lies on each
@@ -118,12 +119,12 @@ def _cuts(places: Floats, table: Floats, levels: Floats, faintest: float) -> lis
     order = np.argsort(places, kind="stable")
     lines = order[np.arange(count)[:, None] * len(order) // count + np.arange(len(order) // count)]
     floors = np.sort(fine[lines])[:, int(FLAT_SHARE * lines.shape[1])]
-    rises = floors[3:] - floors[:-3]  # the patches of two lines may lie across the step
+    rises = floors[_ACROSS:] - floors[:-_ACROSS]
     cuts: list[float] = []
     for first in np.argsort(-np.abs(rises))[: np.count_nonzero(np.abs(rises) > LEAST_STEP)]:
-        near = lines[first : first + 4].ravel()
+        near = lines[first : first + _ACROSS + 1].ravel()
         # Texture raises the quieter side, so the line between them is drawn near the louder.
-        sign, sides = np.sign(rises[first]), floors[[first, first + 3]]
+        sign, sides = np.sign(rises[first]), floors[[first, first + _ACROSS]]
         line, middle = sides.max() - LEAST_STEP / 2, sides.mean()
         last = np.cumsum(sign * np.sign(fine[near] - line))[:-1].argmin()
         cut = float(places[near[last : last + 2]].mean())

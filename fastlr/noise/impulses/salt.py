@@ -1,6 +1,5 @@
 """Telling salt and pepper from true black and white, pixel by pixel."""
 
-import functools
 import math
 from typing import Any
 
@@ -17,13 +16,19 @@ from fastlr.transforms.neighbourhoods import (
     framed,
     neighbourhood_mean,
     scaled,
+    square_sum,
     threshold_pattern,
 )
 
 _EVIDENCE = 15.0  # minus the log of the chance that impulses form a shape that we keep
 _LONGEST_RUN = 24  # on each side of a pixel
 _RARE, _WORD_GAP = 0.008, 7  # below this density, a dot so many pixels from a shape belongs to it
-_SPARSE = 0.04  # up to this density, any small cluster is a shape
+_SPARSE = 0.04  # up to this density, a window holds one impulse or fewer on average
+_WINDOW, _BY_CHANCE = 5, 1e-3  # its side, and the share of impulses that may pass for a cluster
+_SOLID = 7  # of 3×3 pixels: an area, with up to two impulses on it
+_NEAR, _FAR = 2, 3  # sigmas from a clip level: 95% of the noise on ink, and beyond nearly all of it
+_DENSEST, _LIKELIEST = 0.99, 0.9  # keep odds and logarithms finite
+STEPS_OF_NOISE = 1.5  # counts or photons: less noise repeats values, and reaches an end unclipped
 
 # Gaussian noise at -2, -1.5, ..., 3 sigma inside a clip level: the mean distance from it of the
 # values that are not clipped, and the share that is.
@@ -44,32 +49,29 @@ def find_salt(
     hidden = unknown.copy()  # what may cover a shape: not a solid area of another value
     for value in noise.exact_values:
         exact = equal_to(values, value)
-        hidden &= ~(exact & (box_sum(framed(exact.view(np.uint8), 1)) >= 7))
+        hidden &= ~(exact & (square_sum(exact, 3) >= _SOLID))
     for value, density in noise.impulse_values:
         exact = equal_to(values, value) & ~void
-        chance = density / (1 - min(total, 0.99) + density)  # among pixels of no other impulse
+        chance = density / (1 - min(total, _DENSEST) + density)  # among pixels of no other impulse
         genuine = _in_cluster(exact, density) if density < _SPARSE else np.zeros_like(exact)
         alike = exact
         if sigma := clipped.get(value):
             distance = np.abs(scaled(values, value, sigma))
             around, weight = neighbourhood_mean(distance, ~unknown)
             genuine |= _is_clipped(exact & (weight > 0), around, chance, origin)
-            alike = exact | (~unknown & (distance < 2) & (around > 3))  # thin and noisy
+            alike = exact | (~unknown & (distance < _NEAR) & (around > _FAR))  # thin and noisy
         genuine |= _in_run(exact & ~genuine, alike, hidden & ~exact, chance)
         if density < _RARE and genuine.any():  # punctuation stands beside its letters
-            genuine |= box_sum(box_sum(box_sum(framed(genuine, _WORD_GAP)), 2), _WORD_GAP - 3)
+            genuine |= square_sum(genuine, 2 * _WORD_GAP + 1) > 0
         found |= exact & ~genuine
     return found
 
 
 def _in_cluster(exact: Mask, density: float) -> Mask:
     """Pixels that touch their like, with more of them in 5×5 than chance puts there."""
-    chances = [math.comb(24, n) * density**n for n in range(25)]
-    needed = next(n for n in range(1, 25) if chances[n] < 1e-3)
-    counts = framed(exact.view(np.uint8), 2)
-    rows = functools.reduce(np.add, (counts[..., i : i + exact.shape[-2], :] for i in range(5)))
-    in_window = functools.reduce(np.add, (rows[..., j : j + exact.shape[-1]] for j in range(5)))
-    return exact & (in_window > needed) & (box_sum(counts)[..., 1:-1, 1:-1] > 1)
+    others = _WINDOW**2 - 1
+    needed = next(n for n in range(1, others + 1) if math.comb(others, n) * density**n < _BY_CHANCE)
+    return exact & (square_sum(exact, _WINDOW) > needed) & (square_sum(exact, 3) > 1)
 
 
 def _is_clipped(exact: Mask, around: Floats, chance: float, origin: tuple[int, int]) -> Mask:
@@ -86,7 +88,7 @@ def _in_run(suspects: Mask, alike: Mask, hidden: Mask, chance: float) -> Mask:
 
     A run goes on through `hidden` pixels, which do not count.
     """
-    needed = math.ceil(_EVIDENCE / -math.log(min(max(chance, 1e-9), 0.9)))
+    needed = math.ceil(_EVIDENCE / -math.log(min(max(chance, 1e-9), _LIKELIEST)))
     counts, open_, waiting = (framed(mask, 1) for mask in (alike, alike | hidden, suspects))
     shape, pitch = waiting.shape, waiting.shape[-1]
     counts, open_, waiting = counts.ravel(), open_.ravel(), waiting.ravel()
@@ -112,7 +114,7 @@ def drawn_areas(values: NDArray[Any], impulses: Mask, noise: ChannelNoise) -> Ma
     for value in noise.exact_values:
         if noise.ordinary and noise.ordinary[0] <= value <= noise.ordinary[1]:
             continue
-        if noise.sigma_at(value) < 1.5 * noise.step:
+        if noise.sigma_at(value) < STEPS_OF_NOISE * noise.step:
             continue  # so little noise makes such squares by chance
         exact = equal_to(values, value) & ~impulses
         ends = (end[0] for end in (noise.floor, noise.ceiling) if end)
