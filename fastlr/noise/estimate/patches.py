@@ -38,7 +38,7 @@ BANDS = np.ascontiguousarray((_MEMBERS / _MEMBERS.sum(axis=1, keepdims=True)).T,
 
 _TRANSFORM = np.kron(COSINES, COSINES).T.astype(np.float32, order="C")
 _STRIDES = 11, 9, 7, 5, 3  # odd, so that patches fall anywhere on the grids of mosaics and JPEG
-_WANTED = {1: 2400, 2: 900, 4: 400}  # patches at each scale; they overlap if the sample is small
+_WANTED = {1: 2000, 2: 900, 4: 400}  # patches at each scale; they overlap if the sample is small
 
 
 @dataclass(frozen=True)
