@@ -170,7 +170,8 @@ def test_lossless_video_stays_lossless(tmp_path, layout, dtype, suffix):
     np.testing.assert_array_equal(image.pixels[::-1], frames[::-1])
     fastlr.io.write(tmp_path / f"b.{suffix}", image)
     np.testing.assert_array_equal(contents_of(tmp_path / f"b.{suffix}")[0], frames)
-    [record] = records("denoise", tmp_path / f"a.{suffix}", *FAST, "--format", "tif")
+    options = *FAST, "--format", "tif", "--sigma", 40
+    [record] = records("denoise", tmp_path / f"a.{suffix}", *options)
     assert record["notes"] == ["not carried into TIFF: the sound"]
 
 
