@@ -95,15 +95,15 @@ def textbook(rng: Random, side: int) -> Shot:
 def dim(rng: Random, side: int) -> Shot:
     """A specimen or a smooth random field, about as strong as its white noise."""
     if rng.random() < 0.3:
-        clean = smooth_field(rng, side, log_uniform(rng, 0.7, 8))[None] * log_uniform(rng, 0.3, 6)
+        clean = smooth_field(rng, side, log_uniform(rng, 0.7, 10))[None] * log_uniform(rng, 0.15, 6)
     else:
-        clean = subjects.specimen(rng, side) / log_uniform(rng, 3, 150)
+        clean = subjects.specimen(rng, side) / log_uniform(rng, 10, 500)
     return _pair(clean + _with_tails(rng, normal(rng, clean.shape)), clean)
 
 
 def starry(rng: Random, side: int) -> Shot:
-    """Faint round spots on a quiet sky. Some detectors also have pixels that flicker."""
-    width, count = log_uniform(rng, 0.8, 5), rng.integers(4, 12) * (side / 160) ** 2
+    """Faint spots or lines on a quiet sky. Some detectors also have pixels that flicker."""
+    width, count = log_uniform(rng, 0.55, 5), rng.integers(4, 16) * (side / 160) ** 2
     rows, columns = (
         np.exp(
             -np.square(
@@ -116,7 +116,10 @@ def starry(rng: Random, side: int) -> Shot:
     heights = (
         np.exp(rng.uniform(np.log(2.5), np.log(log_uniform(rng, 5, 40)), (len(rows), 1))) / width
     )
-    clean = (heights * rows).T @ columns + rng.uniform(0, 0.3) * smooth_field(rng, side, side / 6)
+    clean = (heights * rows).T @ columns
+    if rng.random() < 0.45:
+        clean = subjects.filaments(rng, side) * log_uniform(rng, 2.5, 15)
+    clean += rng.uniform(0, 0.3) * smooth_field(rng, side, side / 6)
     return _pair((clean + _with_tails(rng, normal(rng, clean.shape)))[None], clean[None])
 
 
@@ -143,6 +146,12 @@ def sky(rng: Random, side: int) -> Shot:
 
 def photographed(rng: Random, side: int) -> Shot:
     subject = subjects.photograph(rng, side, log_uniform(rng, 0.6, 4))
+    if rng.random() < 0.12:  # cloth, fur or stone, whose grain may be no stronger than the noise
+        grain = _grey(subjects.texture(rng, side))
+        grain -= blurred(grain, 4)
+        is_covered = smooth_field(rng, side, side / 5) < rng.uniform(0.3, 2)
+        contrast = log_uniform(rng, 0.015, 0.12) / (float(grain.std()) + 1e-3)
+        subject = (subject * (1 + contrast * grain * is_covered)).clip(0, 255)
     camera = Camera.random(rng)
     pair = camera.photograph(blurred(subject, rng.uniform(0.2, 1)), rng)
     noisy, clean = map(_grey, pair) if rng.random() < 0.12 else pair
@@ -168,12 +177,12 @@ def counted(rng: Random, side: int) -> Shot:
     if rng.random() < 0.15:  # vignetting, which flat-fielding undoes
         y, x = (np.indices((side, side), np.float32) - side * rng.uniform(0.3, 0.7)) / side
         flat = (1 + (x * x + y * y) * rng.uniform(0.5, 4)) ** -2
-    mean = light * flat * log_uniform(rng, 1, 20_000)
+    mean = light * flat * log_uniform(rng, 1, pick(rng, {20_000: 2, 200: 1}))
     counts = rng.poisson(mean).astype(np.float32)
     if rng.random() < 0.3:  # each photon's gain varies
         counts = rng.gamma(counts * (shape := log_uniform(rng, 1, 10))).astype(np.float32) / shape
-    if rng.random() < 0.25:  # the amplifier's bandwidth along a line, or a scintillator's blur
-        width = rng.uniform(0.3, 0.9)
+    if rng.random() < 0.3:  # the amplifier's bandwidth along a line, or a scintillator's blur
+        width = log_uniform(rng, 0.3, 0.9)
         widths = pick(rng, {(0, width): 3, (width, 0): 1, (width, width): 2})
         counts, mean = blurred(counts, widths), blurred(mean, widths)
     read_noise = 0 if rng.random() < 0.3 else log_uniform(rng, 0.1, 8)

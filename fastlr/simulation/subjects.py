@@ -170,13 +170,17 @@ def shading(rng: Random, side: int) -> Floats:
 
 
 def specimen(rng: Random, side: int) -> Floats:
-    """What a microscope or telescope sees: cells, fibres and points, blurred by its optics."""
-    optics = log_uniform(rng, 0.4, 4)
-    parts = _bodies, _fibres, _points, _cloud
+    """What a microscope or telescope sees: cells, walls, fibres and points, behind optics."""
+    optics = log_uniform(rng, 0.4, 4) if rng.random() < 0.85 else log_uniform(rng, 3, 7)
+    parts = _bodies, _fibres, _points, _cloud, _membranes, _nuclei
     chosen = rng.permutation(len(parts))[: pick(rng, {1: 3, 2: 2, 3: 1})]
     result = np.zeros((side, side), np.float32)
     for number in chosen:
-        part = blurred(parts[number](rng, side, optics), optics)
+        part = parts[number](rng, side, optics)
+        if rng.random() < 0.6:  # a stain binds in clusters
+            grain = smooth_field(rng, side, optics * log_uniform(rng, 0.3, 2.5))
+            part = part * np.exp(np.float32(rng.uniform(0.2, 1)) * grain)
+        part = blurred(part, optics)
         result += part * (log_uniform(rng, 0.15, 1) / (part.max() + 1e-9))
     result += np.float32(max(rng.uniform(-0.5, 1), 0)) * blurred(
         result, 5 * optics
@@ -208,6 +212,29 @@ def _fibres(rng: Random, side: int, optics: float) -> Floats:
     )
 
 
+def _nuclei(rng: Random, side: int, optics: float) -> Floats:
+    """Ellipses of about one size, which seldom overlap."""
+    radius = min(optics * log_uniform(rng, 2, 20), side / 6)
+    plane, places = np.zeros((side, side), np.float32), np.arange(side, dtype=np.float32)
+    for _ in range(min(int((side / radius) ** 2 * log_uniform(rng, 0.02, 0.3)) + 1, 400)):
+        down, across = places - rng.uniform(0, side, (2, 1)).astype(np.float32)
+        box = np.ix_(np.abs(down) < 2 * radius, np.abs(across) < 2 * radius)
+        offsets = (down[box[0]] + 1j * across[box[1]]) * np.exp(1j * rng.uniform(0, np.pi))
+        first, second = radius * rng.uniform(0.7, 1.3, 2)
+        is_inside = np.hypot(offsets.real / first, offsets.imag / second) < 1
+        if np.count_nonzero(plane[box] * is_inside) < 0.1 * is_inside.sum():
+            plane[box] += is_inside * np.float32(rng.lognormal(0, 0.3))
+    return plane
+
+
+def _membranes(rng: Random, side: int, optics: float) -> Floats:
+    """The walls of a tissue's cells, seen edge on or at a slant."""
+    width = optics * log_uniform(rng, 3, 14)
+    thickness = np.exp(0.5 * smooth_field(rng, side, width)) * log_uniform(rng, 0.5, 2.5)
+    walls = np.exp(-np.abs(smooth_field(rng, side, width)) * width / thickness)
+    return walls * np.exp(np.float32(rng.uniform(0.3, 1)) * smooth_field(rng, side, width))
+
+
 def _points(rng: Random, side: int, optics: float) -> Floats:
     count = int(side**2 * log_uniform(rng, 3e-4, 1.5e-2) / optics) + 2
     rows, columns = rng.uniform(0, side, (2, count))
@@ -224,6 +251,17 @@ def sources(rng: Random, side: int) -> Floats:
     if rng.random() < 0.3:  # as stars are, with a few far brighter than the rest
         heights = 1 + rng.pareto(rng.uniform(0.8, 1.6), (count, 1)).clip(0, 1000)
     return np.asarray((heights * rows).T @ columns, np.float32)
+
+
+def filaments(rng: Random, side: int) -> Floats:
+    """One plane of a few arcs and straight lines, from one pixel wide and about 1 high."""
+    plane, count = np.zeros((side, side), np.float32), rng.integers(2, 8)
+    bends = rng.normal(0, 0.02, (count, 1)) * rng.integers(2, size=(count, 1))
+    angles = rng.integers(16, size=(count, 1)) * np.pi / 8 + bends * np.arange(side)
+    places = np.exp(1j * angles).cumsum(axis=1) / 2 + rng.uniform(0, side, (count, 2)) @ [[1], [1j]]
+    plane[places.real.astype(int) % side, places.imag.astype(int) % side] = 1
+    width = max(rng.uniform(-1, 1.5), 0)
+    return blurred(plane, width) * np.float32(max(2.5 * width, 1))
 
 
 def _cloud(rng: Random, side: int, optics: float) -> Floats:
