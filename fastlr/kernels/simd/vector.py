@@ -123,7 +123,7 @@ def _loader(lanes: int) -> Any:
 
 
 load = _loader(LANES)  # load(array, index): the 16 values from array[index] on
-load8 = _loader(8)
+load8, load32 = _loader(8), _loader(32)
 
 
 @intrinsic
@@ -195,6 +195,30 @@ def pushed(typing_context: Any, queue: Any, vector: Any) -> Any:
         return _shuffle(builder, values[0], repeated, np.arange(queue.lanes) + vector.lanes)
 
     return queue(queue, vector), generate
+
+
+@intrinsic
+def zipped(typing_context: Any, first: Any, second: Any) -> Any:
+    """One vector with the lanes of two in turn."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        order = np.arange(2 * first.lanes).reshape(2, -1).T.ravel()
+        return _shuffle(builder, values[0], values[1], order)
+
+    return _VectorType(2 * first.lanes)(first, second), generate
+
+
+@intrinsic
+def unzipped(typing_context: Any, vector: Any) -> Any:
+    """The inverse of `zipped`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        halves = [
+            _shuffle(builder, values[0], values[0], range(i, vector.lanes, 2)) for i in (0, 1)
+        ]
+        return context.make_tuple(builder, signature.return_type, halves)
+
+    return types.UniTuple(_VectorType(vector.lanes // 2), 2)(vector), generate
 
 
 def emit_broadcast(

@@ -1,0 +1,1 @@
+"""A small convolutional network whose result changes sign with its input."""
