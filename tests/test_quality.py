@@ -7,13 +7,13 @@ from tests.scenes import colour_photo, decibels, noisy, photo, salted
 
 # Grey at sigma 25, grey at sigma 10 with 30% salt and pepper, and colour at sigma 25.
 PINNED = {
-    ("osc", "fast"): (26.73, 28.87, 27.56),
-    ("osc", "balanced"): (27.0, 30.02, 27.98),
-    ("osc", "best"): (27.12, 30.17, 28.1),
+    ("osc", "fast"): (26.7, 28.97, 27.61),
+    ("osc", "balanced"): (27.06, 30.03, 28.1),
+    ("osc", "best"): (27.2, 30.2, 28.19),
     ("osc", "paper"): (26.54, 28.53, 25.86),
-    ("bigamp", "fast"): (26.77, 29.62, 26.05),
-    ("bigamp", "balanced"): (26.89, 29.81, 26.18),
-    ("bigamp", "best"): (26.93, 29.84, 26.22),
+    ("bigamp", "fast"): (26.87, 29.8, 27.36),
+    ("bigamp", "balanced"): (26.97, 29.92, 27.35),
+    ("bigamp", "best"): (27.01, 29.95, 27.39),
     ("bigamp", "paper"): (21.78, 23.0, 20.25),
 }
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlr.common.errors import ParameterError
+from fastlr.methods.finisher.model import shipped_finisher
 from fastlr.methods.scene import Run, Scene
 
 _SMALLEST_SIDE = 32
@@ -41,7 +42,9 @@ class Algorithm:
         have one frame.
     expects_plain_noise
         Whether it is an algorithm as printed, for white noise of one level. It then gets no
-        transform, no coarser scale and no correction of its result.
+        transform, no finisher, no coarser scale and no correction of its result.
+    finisher
+        The name of its finisher, if not that of the preset.
     """
 
     restore: Callable[[Scene, str, Any, Run], NDArray[np.float32]]
@@ -50,6 +53,7 @@ class Algorithm:
     joins_channels: bool = False
     joins_frames: Callable[[Any], bool] = never
     expects_plain_noise: bool = False
+    finisher: str | None = None
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,14 @@ class Method:
         for place in places:
             result[place] = self._restore_part(_part(scene, place), share)
         return result
+
+    def finished(self, scene: Scene, run: Run) -> NDArray[np.float32]:
+        """`restore`, then the finisher, which gains nothing where frames were joined."""
+        estimate = self.restore(scene, run)
+        if len(estimate) > 1:
+            return estimate
+        finisher = shipped_finisher(self.algorithm.finisher or self.preset)
+        return finisher.finish(scene, estimate, run.threads)
 
     def _places(self, scene: Scene) -> list[tuple[slice, slice]]:
         """The frames and channels of each part of a scene that the algorithm takes at once."""

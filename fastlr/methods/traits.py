@@ -1,7 +1,7 @@
 """What a whole scene is like, which no single group of patches can tell.
 
-Learned shrinkage adjusts its curves by these traits, and they say whether coarser scales pay. All
-but EXCESS are 0 for a sharp photograph with white noise.
+Learned shrinkage and the finisher adjust their weights by these traits, and they say whether
+coarser scales pay. All but EXCESS are 0 for a sharp photograph with white noise.
 """
 
 import math
@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from fastlr.common.arrays import product
 from fastlr.kernels.linalg.cosine import cosine_matrix
 from fastlr.kernels.simd.vector import Floats
-from fastlr.methods.scene import Scene
+from fastlr.methods.scene import Scene, mixed
 
 # CORRELATED: the noise's spectrum is far from flat. SOFT and BANDED: the signal ends before the
 # middle or the high frequencies, as it does behind optics. EVEN: its detail is alike everywhere,
@@ -111,4 +111,4 @@ def _whole_patches(scene: Scene) -> Floats | None:
         if is_whole.mean() < _LEAST_WHOLE:
             return None
         pixels = pixels[:, is_whole]
-    return pixels if scene.mixing is None else np.einsum("ij,jpf->ipf", scene.mixing, pixels)
+    return mixed(scene.mixing, pixels)

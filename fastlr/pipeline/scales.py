@@ -14,7 +14,7 @@ import numpy as np
 
 from fastlr.methods.method import Method
 from fastlr.methods.model_file import SHIPPED
-from fastlr.methods.scene import Run, Scene
+from fastlr.methods.scene import Run, Scene, mixed
 from fastlr.methods.traits import CORRELATED, EVEN, EXCESS, SOFT, traits_of
 from fastlr.noise.model import ChannelGroup
 from fastlr.noise.spectrum import autocovariance
@@ -25,8 +25,9 @@ COARSEST = 4  # the side of the pixels that are binned; coarser ones would outre
 _SMALLEST_SIDE = 32  # that is worth halving
 _LEAST_TRAIT = 0.1  # below it, the fitted shares gain under 0.02 dB
 _COARSE_WORK = 0.25
-# Noise of known spectrum wants none, and camera pairs gain from up to 4 unless they are texture.
-_MIMICRY, _HARMLESS = 0.75, 0.3
+# Of the variance of wide noise, at the coarser scales. Cloth and fur pass for such noise there, and
+# with a greater share, a camera pair that is full of plush ends worse than it began.
+_SURE_SHARE = 0.6
 # Local energies, in the noise's variance, at which a gate is half open. The fit sets the shares of
 # a plane with and without its gate, so these need only be of the right order.
 _LEFTOVER, _DISAGREEMENT = 0.02, 0.05
@@ -48,31 +49,27 @@ def shipped_shares() -> Shares:
 def restore_in_scales(scene: Scene, group: ChannelGroup, method: Method, run: Run) -> Floats:
     if scene.sigma < 1:
         return method.restore(scene, run)
-    return Scales(group, method, shipped_shares()).restore(scene, run)
+    return Scales(group, method, shipped_shares(), sure_share=_SURE_SHARE).restore(scene, run)
 
 
 def at_scale(
-    scene: Scene, group: ChannelGroup, cell: int, finer: Floats | None = None
+    scene: Scene,
+    group: ChannelGroup,
+    cell: int,
+    finer: Floats | None = None,
+    sure_share: float = 1.0,
 ) -> tuple[Scene, float]:
     """A scene whose pixels are means of `cell`×`cell`, in units of its own noise, and that unit."""
     unit, correlation = 1 / cell, None
     if group.spectra:
         correlation = np.array([autocovariance(parts, cell) for parts in group.spectra], "f4")
-        correlation *= _mimicry(correlation)
+        correlation *= 1 if cell == 1 else sure_share
         centre = len(correlation[0]) // 2
         unit = max(float(correlation[0, centre, centre]), 0.01) ** 0.5
         correlation /= unit**2
     planes = scene.planes if unit == 1 else scene.planes / unit
     scene = replace(scene, planes=planes, correlation=correlation)
     return replace(scene, traits=traits_of(scene, finer)), unit
-
-
-def _mimicry(correlation: Floats) -> Floats:
-    """Overlapping patches share correlated noise, so it passes for signal unless overstated."""
-    centre = len(correlation[0]) // 2
-    shared = (correlation[:, centre, centre + 1] + correlation[:, centre + 1, centre]) / 2
-    shared /= correlation[:, centre, centre] + 1e-20
-    return (1 + _MIMICRY * np.maximum(shared - _HARMLESS, 0) ** 2)[:, None, None]
 
 
 class Step(NamedTuple):
@@ -93,16 +90,17 @@ class Scales(NamedTuple):
     method: Method
     shares: Shares
     watch: Callable[[Step], None] = lambda step: None
+    sure_share: float = 1.0  # a fit would only make up for a lower one
 
     def restore(
         self, binned: Scene, run: Run, cell: int = 1, finer: Floats | None = None
     ) -> Floats:
-        scene, unit = at_scale(binned, self.group, cell, finer)
+        scene, unit = at_scale(binned, self.group, cell, finer, self.sure_share)
         conditions = _conditions(scene)
         # The colour of nearly every picture is faint, which alone is worth under 0.1 dB.
         is_needed = max(conditions[0, 0], conditions[:, 1 + CORRELATED].max()) >= _LEAST_TRAIT
         is_halved = is_needed and cell < COARSEST and min(scene.planes.shape[2:]) >= _SMALLEST_SIDE
-        estimate = self.method.restore(scene, run.part(1 - _COARSE_WORK * is_halved))
+        estimate = self.method.finished(scene, run.part(1 - _COARSE_WORK * is_halved))
         if not is_needed:
             return estimate if unit == 1 else estimate * unit
 
@@ -156,4 +154,4 @@ def _variances(scene: Scene) -> Floats:
 
 
 def _mixed(mixing: Floats | None, planes: Floats) -> Floats:
-    return planes if mixing is None else np.einsum("ij,fjyx->fiyx", mixing, planes)
+    return mixed(mixing, planes.swapaxes(0, 1)).swapaxes(0, 1)

@@ -13,7 +13,8 @@ from fastlr.training.shipped import retrain
 _ROUNDS = (
     ("noise",),
     ("best", "balanced", "balanced-stacks", "fast", "fast-stacks", "paper"),
-    ("scales",),
+    ("balanced-finisher", "fast-finisher"),
+    ("best-finisher", "bigamp-finisher", "scales"),
 )
 _MODELS = [name for names in _ROUNDS for name in names]
 

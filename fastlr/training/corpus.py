@@ -13,15 +13,17 @@ from fastlr.methods.traits import traits_of
 from fastlr.simulation.pictures import training_pictures
 from fastlr.simulation.shapes import dead_leaves, star_field
 from fastlr.simulation.subjects import SHARES, drawing
-from fastlr.training.crops import add_unit_noise, random_crop, random_holes, reoriented
+from fastlr.training.crops import add_unit_noise, correlated, random_crop, random_holes, reoriented
 from fastlr.training.mosaic import CROP, CROPS, Crop, Mosaic
 from fastlr.training.recorded import recorded_mosaic
 
 _SHARES = SHARES | {"stars": 2, "drawings": 3}
 _JPEG = "rocket", "hubble_deep_field", "retina"  # shrunk, to hide their blocks
 _COLOUR_EVERY = 7  # steps
-_RECORDED_SHARE = 0.4  # of the steps; the rest have white noise and holes
-_MISJUDGED_SHARE, _MISJUDGEMENT = 0.35, 0.18  # of those, and by how much in the log of sigma
+_RECORDED_SHARE = 0.45  # of the steps; the rest have Gaussian noise
+_HOLED_SHARE = 0.7  # of those, in which crops may have holes
+_CORRELATED_SHARE = 0.25  # of those without holes, whose noise has a known spectrum
+_MISJUDGED_SHARE, _MISJUDGEMENT = 0.3, 0.18  # of them all, and by how much in the log of sigma
 
 
 class Corpus:
@@ -36,21 +38,26 @@ class Corpus:
         self._views["drawings"] = [drawing(rng, 2 * CROP) for _ in range(48)]
         self._views["stars"] = [star_field(rng) for _ in range(8)]
 
-    def mosaics(self) -> Iterator[Mosaic]:
-        """An endless stream."""
+    def mosaics(self, halved_share: float = 0.0) -> Iterator[Mosaic]:
+        """An endless stream, with this share of the simulated shots at half their resolution."""
         rng = self._rng
         for step in itertools.count(1):
             if rng.random() < _RECORDED_SHARE:
-                yield recorded_mosaic(rng)
+                yield recorded_mosaic(rng, 2 if rng.random() < halved_share else 1)
                 continue
             channels = 1 if step % _COLOUR_EVERY else 3
             mixing = cosine_matrix(3).astype(np.float32) if channels == 3 else None
-            mosaic = Mosaic.of([self._crop(channels) for _ in range(CROPS)], mixing)
+            has_holes = rng.random() < _HOLED_SHARE
+            mosaic = Mosaic.of([self._crop(channels, has_holes) for _ in range(CROPS)], mixing)
+            scene, clean = mosaic.scene, mosaic.clean
+            if scene.missing is None and rng.random() < _CORRELATED_SHARE:
+                noise, correlation = correlated(scene.planes - clean, rng)
+                scene = replace(scene, planes=clean + noise, correlation=correlation)
             factor = float(np.exp(rng.normal(0, _MISJUDGEMENT) * (rng.random() < _MISJUDGED_SHARE)))
-            scene = replace(mosaic.scene, planes=mosaic.scene.planes * factor)
-            yield Mosaic(replace(scene, traits=traits_of(scene)), mosaic.clean * factor)
+            scene = replace(scene, planes=scene.planes * factor)
+            yield Mosaic(replace(scene, traits=traits_of(scene)), clean * factor)
 
-    def _crop(self, channels: int) -> Crop:
+    def _crop(self, channels: int, has_holes: bool) -> Crop:
         rng = self._rng
         names = [name for name in _SHARES if len(self._views[name][0]) >= channels]
         shares = np.array([_SHARES[name] for name in names])
@@ -62,7 +69,7 @@ class Corpus:
         elif channels > 1:
             grey = clean.mean(axis=0)
             clean = grey + rng.uniform(0.4, 1.3) * (clean[rng.permutation(3)] - grey)
-        missing = random_holes(clean.shape, rng)
+        missing = random_holes(clean.shape, rng) if has_holes else np.zeros(clean.shape, bool)
         lowest = 0.25 if missing.any() else 1
         low, high = [(lowest, 8), (8, 60), (60, 110)][rng.choice(3, p=[0.13, 0.8, 0.07])]
         return add_unit_noise(clean / float(low * (high / low) ** rng.random()), missing, rng)

@@ -2,8 +2,11 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage, signal
 
 from fastlr.kernels.simd.vector import Floats
+from fastlr.noise.spectrum import LAGS
+from fastlr.simulation.chance import blurred, log_uniform
 from fastlr.training.mosaic import CROP, Crop
 
 
@@ -34,3 +37,20 @@ def random_holes(shape: tuple[int, ...], rng: np.random.Generator) -> NDArray[np
 def add_unit_noise(clean: Floats, missing: NDArray[np.bool_], rng: np.random.Generator) -> Crop:
     clean = clean - clean.mean()
     return Crop(clean + rng.standard_normal(clean.shape, np.float32), clean, missing)
+
+
+def correlated(noise: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """White noise of (frame, channel, row, column) under a filter, and its autocovariance."""
+    point = np.pad(np.ones((1, 1), np.float32), len(LAGS) // 2)
+    kernel = blurred(point, tuple(log_uniform(rng, 0.35, 2) * rng.uniform(0.3, 1, 2) ** 0.5))
+    if rng.random() < 0.3:  # streaks, in any direction
+        places = np.add.outer(LAGS, 1j * LAGS) * np.exp(1j * np.pi * rng.integers(8) / 8)
+        along, across = places.real / log_uniform(rng, 1, 5), places.imag / rng.uniform(0.25, 0.7)
+        kernel = np.exp(-(along**2 + across**2) / 2, dtype=np.float32)
+    elif rng.random() < 0.25:  # sharpened, or reconstructed from projections
+        kernel -= np.float32(rng.uniform(0.4, 0.95)) * blurred(kernel, rng.uniform(0.8, 2))
+    kernel = kernel / np.linalg.norm(kernel) + rng.uniform(0, 1.2) ** 3 * point
+    kernel /= np.linalg.norm(kernel)
+    correlation = np.array([signal.correlate2d(kernel, kernel, "same")] * noise.shape[1], "f4")
+    correlation = (correlation + correlation[:, ::-1]) / 2  # a noise model knows no diagonals
+    return ndimage.convolve(noise, kernel[None, None], mode="wrap"), correlation

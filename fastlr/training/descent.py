@@ -60,15 +60,20 @@ def descend(
                 optimiser.step(part, schedule, traits)
         run.advance(1 / steps)
         if checkpoint and (step + 1) % _CHECKPOINT_STEPS == 0:
-            draft = checkpoint.with_suffix(".partial")
-            draft.write_bytes(pickle.dumps((purpose, step + 1, stages, optimisers)))
-            draft.replace(checkpoint)
+            keep_progress(checkpoint, (purpose, step + 1, stages, optimisers))
     if checkpoint:
         checkpoint.unlink(missing_ok=True)
     return OscModel(tuple(stages), model.preset)
 
 
-class _Adam:
+def keep_progress(checkpoint: Path, state: object) -> None:
+    """Write it whole or not at all."""
+    draft = checkpoint.with_suffix(".partial")
+    draft.write_bytes(pickle.dumps(state))
+    draft.replace(checkpoint)
+
+
+class Adam:
     def __init__(self, shape: tuple[int, ...]) -> None:
         self._mean, self._square = np.zeros((2, *shape), np.float32)
         self._steps = 0
@@ -87,8 +92,8 @@ class _Optimiser:
     def __init__(self, stage: OscStage, role: int) -> None:
         self._stage, self._role = stage, role
         self._rates = _relative_rates(stage)
-        self._each, self._shared = _Adam(self._rates.shape), _Adam((layout.WINDOW, 1))
-        self._by_trait = _Adam((TRAITS, layout.CURVES, self._rates.shape[1] + 1))
+        self._each, self._shared = Adam(self._rates.shape), Adam((layout.WINDOW, 1))
+        self._by_trait = Adam((TRAITS, layout.CURVES, self._rates.shape[1] + 1))
         self._usual_norm = 0.0
 
     def step(self, gradient: Floats, rate: float, traits: Floats | None) -> None:

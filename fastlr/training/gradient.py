@@ -12,7 +12,7 @@ from fastlr.kernels.estimators.shrinkage.layout import CONSTANTS, MOMENTUM
 from fastlr.kernels.simd.vector import Floats
 from fastlr.methods.osc.model import OscStage
 from fastlr.methods.osc.staged import Restoration, group_microseconds
-from fastlr.methods.scene import Run, Scene
+from fastlr.methods.scene import Run, Scene, mixed
 
 
 class _Record(NamedTuple):
@@ -41,7 +41,7 @@ class Trace:
     def gradient(self, d_estimate: Floats) -> list[Floats]:
         """The loss's derivative by each stage's weights, from that by `estimate`."""
         iterate = self._restoration.iterate
-        d_planes = np.einsum("ij,jyx->iyx", iterate.mixing, padded(d_estimate))
+        d_planes = mixed(iterate.mixing, padded(d_estimate))
         d_steps = np.zeros_like(d_planes)
         return [self._reverse(record, d_planes, d_steps) for record in self._records[::-1]][::-1]
 
@@ -77,7 +77,7 @@ class Trace:
 
     def _through_residual(self, d_residual: Floats) -> Floats:
         iterate = self._restoration.iterate
-        by_channel = np.einsum("ij,iyx->jyx", iterate.mixing[: len(d_residual)], d_residual)
+        by_channel = mixed(iterate.mixing[: len(d_residual)].T, d_residual)
         if len(iterate.observed):
-            by_channel *= iterate.observed
-        return np.einsum("ij,jyx->iyx", iterate.mixing, by_channel)
+            by_channel = by_channel * iterate.observed
+        return mixed(iterate.mixing, by_channel)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fastlr.kernels.simd.vector import Floats
 from fastlr.methods.scene import Scene
+from fastlr.training.apertures import Apertures, with_shared_error
 
 CROP = 80  # pixels along a side
 CROPS = 4  # in a mosaic, in two rows
@@ -29,7 +30,7 @@ class Mosaic:
     scene: Scene
     clean: Floats
     least_error: float = _LEAST_ERROR
-    emphasis: Floats | float = 1.0  # of each pixel's error
+    apertures: Apertures | None = None
 
     @classmethod
     def of(cls, crops: Sequence[Crop], mixing: Floats | None) -> "Mosaic":
@@ -41,11 +42,17 @@ class Mosaic:
             Scene(noisy[None], missing[None] if missing.any() else None, mixing=mixing), clean
         )
 
-    def loss_gradient(self, estimate: Floats) -> Floats:
-        """Of the squared error, with each crop's divided by its own size, as PSNR would have it."""
+    def error_weights(self, estimate: Floats) -> Floats:
+        """Each crop's squared error is divided by its own size, as PSNR would have it."""
         channels, height, width = estimate.shape
         error = (estimate - self.clean).reshape(channels, height // CROP, CROP, width // CROP, CROP)
         inner = np.pad(np.ones(CROP - 2 * _SEAM, np.float32), _SEAM)
-        error *= inner[:, None, None] * inner
-        error /= np.mean(error * error, axis=(0, 2, 4), keepdims=True) + self.least_error
-        return error.reshape(estimate.shape) * self.emphasis / (height * width)
+        counted = inner[:, None, None] * inner
+        sizes = np.mean(counted * error * error, axis=(0, 2, 4), keepdims=True)
+        weights = (counted / (sizes + self.least_error)).reshape(height, width)
+        return np.asarray(weights / (height * width))
+
+    def loss_gradient(self, estimate: Floats) -> Floats:
+        return self.error_weights(estimate) * with_shared_error(
+            estimate - self.clean, self.apertures
+        )

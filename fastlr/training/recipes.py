@@ -25,15 +25,13 @@ _NEAR, _WIDE, _WIDER, _WIDEST = (16, 16), (24, 32), (32, 32), (40, 48)
 
 # Stages that treat only the first component keep colour at about twice the time of grey.
 RECIPES = {
-    "fast": (Recipe(8, 16, 6, _NEAR),),
+    "fast": (Recipe(8, 16, 8, _NEAR),),
     "balanced": (
         Recipe(8, 16, 8, _NEAR),
         Recipe(8, 32, 8, _WIDER, all_channels=False),
         Recipe(6, 16, 6, _WIDE),
-        Recipe(7, 32, 7, _WIDER, all_channels=False),
-        Recipe(8, 16, 8, _WIDER),
-        Recipe(5, 16, 5, _WIDE),
-        Recipe(6, 32, 6, _WIDER),
+        Recipe(7, 16, 7, _WIDE, all_channels=False),
+        Recipe(6, 32, 6, _WIDE),
     ),
     "best": (
         Recipe(8, 16, 4, _WIDE),

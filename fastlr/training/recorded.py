@@ -16,27 +16,24 @@ from fastlr.pipeline.scales import at_scale
 from fastlr.pipeline.window import Layers, Window
 from fastlr.simulation import shots
 from fastlr.simulation.chance import Random, pick
+from fastlr.training.apertures import Apertures, apertures_of
 from fastlr.training.examples import target_of
 from fastlr.training.mosaic import CROP, Mosaic
 from fastlr.transforms.pyramid import halved
 
 _INSTRUMENTS: dict[Callable[[Random, int], shots.Shot], float] = {
-    shots.photographed: 32, shots.counted: 30, shots.dim: 18, shots.starry: 12, shots.resampled: 5,
-    shots.reconstructed: 4, shots.speckled: 2, shots.noiseless: 5,
+    shots.photographed: 38, shots.counted: 30, shots.dim: 22, shots.starry: 20, shots.resampled: 5,
+    shots.reconstructed: 4, shots.speckled: 2, shots.noiseless: 4, shots.raw: 6, shots.sky: 4,
+    shots.textbook: 4,
 }  # fmt: skip
-_CELLS = {1: 80, 2: 20}  # the scales that are trained on
-# Least squares would give up a faint spot's flux for a quieter sky. Its height is in sigmas.
-_ON_SPOTS, _SPOT_HEIGHT = 8.0, 0.35
-_LEAST_ERROR = (
-    0.08  # of the noise's variance: smooth subjects come out far cleaner than photographs
-)
+_LEAST_ERROR = 0.03  # of the noise's variance: smooth subjects come out far cleaner than sharp ones
 
 
 class Recording(NamedTuple):
     scene: Scene
     group: ChannelGroup
     clean: Floats  # (channel, row, column)
-    emphasis: Floats  # (row, column): how much each pixel's error counts
+    apertures: Apertures | None
 
 
 def recording(rng: Random, side: int) -> Recording:
@@ -48,23 +45,20 @@ def recording(rng: Random, side: int) -> Recording:
         window = Window.whole(Layers(shot.noisy))
         prepared = next(prepare(window.block(window.plan.whole), noise, ALGORITHM))
         if prepared.scene.sigma == 1:
-            emphasis = np.ones((side, side), np.float32)
-            if instrument is shots.starry:
-                emphasis += _ON_SPOTS * (shot.clean[0] - np.median(shot.clean) > _SPOT_HEIGHT)
-            return Recording(
-                prepared.scene, prepared.group, target_of(prepared, shot.clean), emphasis
-            )
+            apertures = apertures_of(shot.clean[0]) if instrument is shots.starry else None
+            clean = target_of(prepared, shot.clean)
+            return Recording(prepared.scene, prepared.group, clean, apertures)
 
 
-def recorded_mosaic(rng: Random) -> Mosaic:
-    cell = pick(rng, _CELLS)
-    scene, group, clean, emphasis = recording(rng, 2 * CROP * cell)
+def recorded_mosaic(rng: Random, cell: int) -> Mosaic:
+    """At full resolution, or with a `cell` of 2 at half."""
+    scene, group, clean, apertures = recording(rng, 2 * CROP * cell)
     if scene.missing is not None:  # what is missing there is a fill value, which stays
         scene = replace(scene, planes=np.where(scene.missing, clean, scene.planes), missing=None)
     finer = None
     if cell > 1:
         finer = at_scale(scene, group, 1)[0].traits
         scene, clean = replace(scene, planes=halved(scene.planes)), halved(clean)
-        emphasis = halved(emphasis)
+        apertures = None if apertures is None else apertures[::2, ::2]
     scene, unit = at_scale(scene, group, cell, finer)
-    return Mosaic(scene, clean / unit, _LEAST_ERROR, emphasis)
+    return Mosaic(scene, clean / unit, _LEAST_ERROR, apertures)

@@ -9,6 +9,7 @@ from fastlr.kernels.simd.vector import Floats
 from fastlr.methods.method import Method
 from fastlr.methods.scene import Run
 from fastlr.pipeline.scales import Scales, Shares, Step
+from fastlr.training.apertures import with_shared_error
 from fastlr.training.recorded import Recording, recording
 from fastlr.transforms.pyramid import halved
 
@@ -31,20 +32,20 @@ def fit_scales(path: Path, method: Method, run: Run, effort: float = 1.0) -> Non
 
 def _add(sums: dict[str, np.ndarray], shot: Recording, step: Step) -> None:
     """Add to a step's normal equations, weighted so that each picture's PSNR counts alike."""
-    clean, emphasis = shot.clean, shot.emphasis
+    clean, apertures = shot.clean, shot.apertures
     for _ in range(step.cell // 2):
-        clean, emphasis = halved(clean), halved(emphasis)
+        clean, apertures = halved(clean), None if apertures is None else apertures[::2, ::2]
     if shot.scene.mixing is not None:
         clean = np.einsum("ij,jyx->iyx", shot.scene.mixing, clean)
     error = clean / step.unit - step.estimate[0]
     weight = 1 / ((np.mean(np.square(error)) + _LEAST_ERROR) * error.size * step.cell)
     for c, conditions in enumerate(step.conditions):
-        planes = np.array(
-            [*(plane[0, c].ravel() for plane in step.planes), error[c].ravel()], float
-        )
+        planes = [*(plane[0, c] for plane in step.planes), error[c]]
+        counted = [with_shared_error(plane, apertures) for plane in planes]
+        products = np.einsum("iyx,jyx->ij", np.array(counted, float), np.array(planes))
         terms = np.zeros((len(planes), len(sums[step.name])))
         terms[:-1, :-1], terms[-1, -1] = np.kron(np.eye(len(step.planes)), conditions), 1
-        sums[step.name] += weight * terms.T @ (planes * emphasis.ravel() @ planes.T) @ terms
+        sums[step.name] += weight * terms.T @ products @ terms
 
 
 def _solved(sums: np.ndarray, like: Floats) -> Floats:

@@ -17,9 +17,11 @@ from fastlr.training.estimator import fit_estimator
 from fastlr.training.paper import train_shipped_paper
 from fastlr.training.recipes import STEPS, packed, untrained_model
 from fastlr.training.scales import fit_scales
+from fastlr.training.shipped_finishers import train_shipped_finisher
 from fastlr.training.shipped_stacks import train_shipped_stacks
 
 _RATE = 0.015
+_HALVED_SHARE = 0.2  # of the simulated shots, which stand for the coarser scales
 
 
 def train_shipped(preset: str, steps: int, run: Run, checkpoint: Path | None = None) -> OscModel:
@@ -28,7 +30,7 @@ def train_shipped(preset: str, steps: int, run: Run, checkpoint: Path | None = N
     sparse = start
     if preset == "best":  # what a sparse grid teaches holds on the dense one, and costs far less
         sparse = replace(start, stages=tuple(OscConfig(start, stride=8).stages(preset)))
-    mosaics = Corpus(np.random.default_rng(0)).mosaics()
+    mosaics = Corpus(np.random.default_rng(0)).mosaics(_HALVED_SHARE)
     fitted = descend(sparse, mosaics, steps, _RATE, run, checkpoint)
     stages = zip(start.stages, fitted.stages, strict=True)
     return OscModel(tuple(replace(packed(b), grouping=a.grouping) for a, b in stages), preset)
@@ -46,6 +48,8 @@ def retrain(name: str, folder: Path, effort: float, threads: int) -> str:
         fit_estimator(folder, effort)
     elif name == "scales":
         fit_scales(path, choose(), run, effort)
+    elif name.endswith("-finisher"):
+        train_shipped_finisher(name.removesuffix("-finisher"), path, effort, run)
     elif name == "paper":
         train_shipped_paper(run).save(path)
     elif name.endswith("-stacks"):

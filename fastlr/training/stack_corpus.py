@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from scipy import ndimage, signal
+from scipy import ndimage
 
 from fastlr.kernels.linalg.cosine import cosine_matrix
 from fastlr.kernels.simd.vector import Floats
@@ -15,6 +15,7 @@ from fastlr.methods.frames import in_one_plane
 from fastlr.methods.scene import Scene
 from fastlr.simulation.pictures import training_pictures
 from fastlr.training import clips
+from fastlr.training.crops import correlated
 
 SIDE = 48  # of a clip
 _FRAMES = 4, 8, 10, 12, 12, 14, 16, 18
@@ -26,7 +27,6 @@ _SMOOTH = "retina", "cell", "clock"  # left out: the specimens stand in for them
 _EVENT_WEIGHT = 4.0  # of the error on and around an event, which has few pixels but is measured
 _SEAM = 2  # pixels at a clip's edge that do not count
 _LEAST_ERROR = 0.04  # keeps easy clips from outweighing the rest; the noise has variance 1
-_LAG = 3  # of the noise's autocovariance
 
 
 @dataclass(frozen=True)
@@ -114,11 +114,7 @@ def _noise(shape: tuple[int, ...], rng: np.random.Generator) -> tuple[Floats, Fl
     """Noise, and the autocovariance that it is believed to have."""
     noise, correlation = rng.standard_normal(shape, np.float32), None
     if rng.random() < 0.1:
-        point = np.pad([[1.0]], _LAG)
-        kernel = ndimage.gaussian_filter(point, rng.uniform(0.3, 1, 2)) + rng.random() ** 3 * point
-        kernel /= np.linalg.norm(kernel)
-        noise = ndimage.convolve(noise, kernel[None, None], mode="wrap")
-        correlation = np.array([signal.correlate2d(kernel, kernel, "same")] * shape[1], np.float32)
+        noise, correlation = correlated(noise, rng)
     if rng.random() < 0.05:  # a fixed pattern too weak to be noticed
         noise += rng.uniform(0.1, 0.25) * rng.standard_normal(shape[1:], np.float32)
     if rng.random() < 0.3:  # a misjudged level

@@ -168,4 +168,4 @@ def _with_detail(estimate: Floats, residual: Floats, observed: Floats, sigma: fl
     return restored
 
 
-ALGORITHM = Algorithm(restore, BigampConfig, margin=64, joins_frames=always)
+ALGORITHM = Algorithm(restore, BigampConfig, margin=64, joins_frames=always, finisher="bigamp")

@@ -10,7 +10,7 @@ from fastlr.kernels.simd.vector import Floats, aligned
 from fastlr.methods.frames import by_frame, first_guess, in_one_plane
 from fastlr.methods.method import Algorithm
 from fastlr.methods.osc.model import OscConfig, OscStage
-from fastlr.methods.scene import Run, Scene
+from fastlr.methods.scene import Run, Scene, mixed
 from fastlr.methods.traits import believed, coefficient_deviations
 
 
@@ -55,7 +55,7 @@ class Restoration:
         mixing = np.array(
             np.eye(channels) if scene.mixing is None else scene.mixing, np.float32, order="C"
         )
-        noisy = padded(_mixed(mixing, filled))
+        noisy = padded(mixed(mixing, filled))
         planes = blank(2 * channels, height, self.width)
         planes[::2] = noisy
         self.iterate = Iterate(noisy, planes, blank(channels, height, self.width), observed, mixing)
@@ -102,17 +102,11 @@ class Restoration:
 
     def estimate(self) -> Floats:
         """The channels as they stand, each with its frames one below the other."""
-        return _mixed(self.iterate.mixing.T, self.iterate.planes[::2, :, : self.width])
+        return mixed(self.iterate.mixing.T, self.iterate.planes[::2, :, : self.width])
 
 
 def group_microseconds(stage: OscStage, channels: int) -> float:
     return channels * stage.grouping.count * max(stage.grouping.size / 64, 1) / 5
-
-
-def _mixed(mixing: Floats, planes: Floats) -> Floats:
-    if len(planes) == 1 and mixing[0, 0] == 1:
-        return planes
-    return np.einsum("ij,jyx->iyx", mixing, planes)
 
 
 ALGORITHM = Algorithm(

@@ -1,0 +1,1 @@
+"""A small network that corrects what a patch method leaves, at several scales."""
