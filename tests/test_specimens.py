@@ -125,3 +125,19 @@ def test_linear_colours_keep_their_means():
     image = demosaiced(is_toned=False)[1]
     result = fastlr.denoise(image, channel_axis=-1)
     np.testing.assert_allclose(result.mean(axis=(0, 1)), image.mean(axis=(0, 1)), rtol=0.003)
+
+
+@pytest.mark.parametrize("photons", [0.03, 0.1])
+@pytest.mark.parametrize("seed", range(4))
+def test_sparse_counts_keep_their_flux(photons, seed):
+    counts = np.random.default_rng(seed).poisson(photons, (256, 256)).astype(np.uint16)
+    assert fastlr.estimate_noise(counts).impulse_density == 0
+    result = fastlr.denoise(counts, preset="fast", dtype=np.float32)
+    assert result.mean() == pytest.approx(counts.mean(), rel=0.03)
+
+
+def test_a_dim_mosaic_keeps_its_colour():
+    light = np.tile([[0.5, 1], [1, 0.65]], (96, 96)) * (0.1 + photo()[:192, :192] / 255) * 8
+    result = fastlr.denoise(np.random.default_rng(0).poisson(light).astype(float))
+    for y, x in np.ndindex(2, 2):
+        assert result[y::2, x::2].mean() == pytest.approx(light[y::2, x::2].mean(), rel=0.03)

@@ -11,6 +11,7 @@ from fastlr.transforms.neighbourhoods import box_sum, equal_to, framed, scaled
 
 _FEW = 32  # photons in two neighbours: up to here, a picture's own detail adds little variance
 _DIM = 3.0  # photons a pixel: up to here, one pixel in twenty gets none, and that is no pepper
+_RAREST = 5.0  # photons and standard deviations above so dim a mean: up to here, no salt either
 _OCTAVES = 12  # of the counts, in which the law is checked
 _FEWEST_PAIRS = 100  # their dispersion is then known to 14%
 _LEAST_SHARE = 0.25  # of the lit pairs that have few photons
@@ -57,7 +58,8 @@ def as_pulses(noise: ChannelNoise, tiles: Tiles) -> ChannelNoise | None:
 
 def _with_poisson(noise: ChannelNoise, zero: float, photon: float, mean: float) -> ChannelNoise:
     ends = sorted([(zero, 0.0), (zero + _FEW * photon, _FEW**0.5 * abs(photon))])
-    impulses = (pair for pair in noise.impulse_values if pair[0] != zero or mean > _DIM)
+    reach = (mean + _RAREST * (1 + mean**0.5)) * abs(photon)
+    impulses = (pair for pair in noise.impulse_values if mean > _DIM or abs(pair[0] - zero) > reach)
     return replace(
         noise, sigma=mean**0.5 * abs(photon), curve=tuple(ends), gain=photon, floor=None,
         ceiling=None, exact_values=(), impulse_values=tuple(impulses),
