@@ -14,6 +14,7 @@ from fastlr.methods.choice import choose
 from fastlr.methods.finisher.evidence import evidence
 from fastlr.methods.finisher.model import Finisher, shipped_finisher
 from fastlr.methods.finisher.network import Pass
+from fastlr.methods.method import Method
 from fastlr.methods.scene import Run, Scene
 from fastlr.noise.model import ChannelGroup
 from fastlr.pipeline.scales import at_scale
@@ -176,3 +177,20 @@ def test_like_spots_share_an_aperture_and_its_mean_error():
     opposed = (apertures == 1) * np.sign(columns - 60).astype(np.float32)
     assert np.abs(with_shared_error(opposed, apertures) - opposed).max() < 0.01
     assert with_shared_error(np.abs(opposed), apertures).max() > 10
+
+
+def test_a_level_that_is_too_high_is_not_undone(monkeypatch):
+    clean = 200.0 * (np.hypot(*np.mgrid[-48:48, -48:48]) > 36) + photo()[:96, :96] / 8
+    is_known = np.random.default_rng(0).random(clean.shape) < 0.3
+
+    def error_of_inpainting():
+        estimate, dual = is_known * clean, 0 * clean
+        for sigma in np.geomspace(50, 3, 50):
+            consistent = np.where(is_known, clean, estimate - dual)
+            estimate = fastlr.denoise(consistent + dual, sigma)
+            dual += consistent - estimate
+        return rms(estimate - clean)
+
+    error = error_of_inpainting()
+    monkeypatch.setattr(Method, "finished", Method.restore)
+    assert error < 1.15 * error_of_inpainting()

@@ -116,10 +116,10 @@ def starry(rng: Random, side: int) -> Shot:
     heights = (
         np.exp(rng.uniform(np.log(2.5), np.log(log_uniform(rng, 5, 40)), (len(rows), 1))) / width
     )
-    clean = (heights * rows).T @ columns
+    clean = np.asarray((heights * rows).T @ columns, np.float32)
     if rng.random() < 0.45:
-        clean = subjects.filaments(rng, side) * log_uniform(rng, 2.5, 15)
-    clean += rng.uniform(0, 0.3) * smooth_field(rng, side, side / 6)
+        clean = subjects.filaments(rng, side) * np.float32(log_uniform(rng, 2.5, 15))
+    clean += np.float32(rng.uniform(0, 0.3)) * smooth_field(rng, side, side / 6)
     return _pair((clean + _with_tails(rng, normal(rng, clean.shape)))[None], clean[None])
 
 

@@ -5,15 +5,14 @@ import os
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastlr.kernels.simd.vector import Floats
-from fastlr.methods.finisher.evidence import View, evidence
+from fastlr.methods.finisher.evidence import evidence
+from fastlr.methods.finisher.limits import within_limits
 from fastlr.methods.finisher.network import Layer, Network, Pass
 from fastlr.methods.model_file import SHIPPED, ModelFile, StoredModel, write_model
 from fastlr.methods.scene import Scene, mixed
 
-_CELL = 8  # pixels: a thin line or a small spot lies in one with its skirt
 _UNLIMITED = np.float32(1e30)
 
 
@@ -31,7 +30,11 @@ class Finisher(StoredModel):
         No observed pixel moves further than the method moved any, which keeps the method's limit.
         """
         corrections = [
-            _without_excess(Pass(self.networks[c > 0], context, threads).correction(view), view)
+            within_limits(
+                Pass(self.networks[c > 0], context, threads).correction(view),
+                view,
+                float(context.sigmas[1, 0]),
+            )
             for c, (view, context) in enumerate(evidence(scene, estimate))
         ]
         unmixing = None if scene.mixing is None else scene.mixing.T
@@ -69,23 +72,6 @@ class Finisher(StoredModel):
                 for role, depths in enumerate(contents.header["depths"])
             )
         )
-
-
-def _without_excess(correction: Floats, view: View) -> Floats:
-    """Take back any contrast that the input lacks. Sparse, faint things tend to get too much."""
-    rows, columns = (side // _CELL for side in correction.shape)
-
-    def binned(plane: Floats) -> NDArray[np.float64]:
-        lines = plane[: rows * _CELL, : columns * _CELL].reshape(rows, _CELL, -1).sum(axis=1)
-        return np.asarray(lines.reshape(rows, columns, _CELL).mean(axis=2, dtype=float) / _CELL)
-
-    if min(rows, columns) < 2:
-        return correction
-    change = binned(correction)
-    levels, lost = binned(view.estimate) + change, binned(view.residual) - change
-    mean = float(levels.mean())
-    slope = float(np.sum((levels - mean) * lost) / (np.sum((levels - mean) ** 2) + 1))
-    return correction + slope * (view.estimate - mean) if slope < 0 else correction
 
 
 @functools.cache

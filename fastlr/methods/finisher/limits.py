@@ -1,0 +1,42 @@
+"""What a finisher's correction may not do, whatever the network makes of an unusual picture."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlr.kernels.simd.vector import Floats
+from fastlr.methods.finisher.evidence import View
+
+_USUALLY_RETURNED = 0.06  # of what the method removed; with the right level, about 0.01 is
+_TOO_QUIET = 0.6  # of the noise's variance; with the right level, 0.7 to 0.9 is removed
+_CELL = 8  # pixels: a thin line or a small spot lies in one with its skirt
+
+
+def within_limits(correction: Floats, view: View, sigma: float) -> Floats:
+    return _without_excess(_at_stated_level(correction, view, sigma), view)
+
+
+def _at_stated_level(correction: Floats, view: View, sigma: float) -> Floats:
+    """A level that is too high may be meant, as in a solver's loop, and must not be undone."""
+    residual = view.residual
+    shared, energy = (float(np.einsum("yx,yx", each, residual)) for each in (correction, residual))
+    observed = residual.size - (0 if view.holes is None else float(view.holes.sum()))
+    if shared <= _USUALLY_RETURNED * energy or energy >= _TOO_QUIET * observed * sigma**2:
+        return correction
+    return correction * (_USUALLY_RETURNED * energy / shared) ** 2
+
+
+def _without_excess(correction: Floats, view: View) -> Floats:
+    """Take back any contrast that the input lacks. Sparse, faint things tend to get too much."""
+    rows, columns = (side // _CELL for side in correction.shape)
+
+    def binned(plane: Floats) -> NDArray[np.float64]:
+        lines = plane[: rows * _CELL, : columns * _CELL].reshape(rows, _CELL, -1).sum(axis=1)
+        return np.asarray(lines.reshape(rows, columns, _CELL).mean(axis=2, dtype=float) / _CELL)
+
+    if min(rows, columns) < 2:
+        return correction
+    change = binned(correction)
+    levels, lost = binned(view.estimate) + change, binned(view.residual) - change
+    mean = float(levels.mean())
+    slope = float(np.sum((levels - mean) * lost) / (np.sum((levels - mean) ** 2) + 1))
+    return correction + slope * (view.estimate - mean) if slope < 0 else correction
