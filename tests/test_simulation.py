@@ -62,6 +62,12 @@ def test_traits_tell_a_photograph_from_a_dim_field_and_from_more_noise():
     )
 
 
+def test_a_blurred_iterate_without_noise_is_not_taken_for_a_soft_subject():
+    blurred = ndimage.gaussian_filter(photo() / 20, 3)
+    assert traits_of(blurred)[traits.SOFT] > 0.3
+    assert not traits_of(blurred, 0.1).any()
+
+
 def test_halving_takes_means_and_doubling_restores_a_ramp():
     ramp = np.add.outer(np.arange(20), 2 * np.arange(30)).astype(np.float32)
     np.testing.assert_allclose(halved(ramp), ramp.reshape(10, 2, 15, 2).mean(axis=(1, 3)))

@@ -39,6 +39,9 @@ _DOUBTED = 0.5  # the share of any further excess that is taken for texture
 # A trait starts at about the tenth percentile of simulated photographs: in the signal's middle
 # band over its low one, in its high band over its middle one, and in its spread.
 _SOFT_BELOW, _BANDED_BELOW, _EVEN_BELOW = 0.085, 0.12, 0.15
+# With so little of the stated noise in its top band, a scene is an iterate of a solver. Its missing
+# detail is yet to be found, and says nothing of the subject.
+_NO_NOISE = 0.15, 0.35
 _SAMPLING_ERROR = 0.02  # of a band's mean energy
 
 
@@ -79,6 +82,8 @@ def traits_of(scene: Scene, finer: Floats | None = None) -> Floats:
     traits[:, EVEN] = 1.5 * (1 - spread / (np.log1p(low) + _SAMPLING_ERROR) / _EVEN_BELOW)
     traits[:, FAINT] = 1 - low
     traits = traits.clip(0, 1)
+    if scene.correlation is None:
+        traits[:, SOFT : FAINT + 1] *= np.interp(means[:, 3:], _NO_NOISE, (0, 1))
     excess = np.log(quartile / _QUARTILE + 1e-9) / _MOST_EXCESS
     traits[:, EXCESS] = excess.clip(0, 1) * (1 - traits[:, CORRELATED])
     if finer is not None:  # after binning, a smooth signal looks like more noise
