@@ -76,4 +76,7 @@ class Finisher(StoredModel):
 
 @functools.cache
 def shipped_finisher(name: str) -> Finisher:
+    # Once it has freed so large a block, glibc reuses the features' memory and does not map it anew
+    # for each layer (M_MMAP_THRESHOLD in mallopt(3)). The block is never touched.
+    np.empty(30 << 20, np.uint8)
     return Finisher.load(SHIPPED / f"{name}-finisher.npz")
