@@ -6,11 +6,10 @@ A still specimen differs from that only in leaving parts of the frame quieter th
 import functools
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy
-from numpy.typing import NDArray
 
 from fastlr.transforms.neighbourhoods import Doubles, Floats
 
@@ -88,19 +87,11 @@ def _grain(usual: Doubles, least: Doubles, errors: Doubles, means: Doubles) -> D
     is_all_even = joint_doubt < _SURE and joint_rise < _EVEN / 2 + joint_doubt
     if not (is_all_even or np.any((doubt < _SURE) & (rise < _EVEN + doubt))):
         return np.zeros_like(usual)
-    evenness = np.clip(1 - (rise - _DOUBT * doubt) / _EVEN, 0, 1)
-    # A specimen that shows in one band outweighs a pattern in all that are coarser.
-    evenness[_from_finer(is_seen & (evenness < 1 / 2))] = 0
-    levels = is_seen * evenness * usual
-    # Optics pass little of the finest bands. What falls towards quiet places may fall as far again.
-    levels[:2, :2] = np.maximum(levels, is_seen * (2 * least - usual))[:2, :2]
+    levels = usual * np.clip(1 - (rise - _DOUBT * doubt) / _EVEN, 0, 1)
+    levels = np.where(is_seen, np.maximum(levels, 2 * least - usual), 0)  # it may fall as far again
     # Where a specimen hides it, it is as strong as at finer frequencies, if there is room.
-    return np.asarray(np.maximum(levels, np.minimum(_from_finer(levels), least)))
-
-
-def _from_finer(bands: NDArray[Any]) -> NDArray[Any]:
-    """For each band, the greatest value of those that are as fine or finer along both axes."""
-    return np.asarray(np.maximum.accumulate(np.maximum.accumulate(bands, axis=0), axis=1))
+    finer = np.maximum.accumulate(np.maximum.accumulate(levels, axis=0), axis=1)
+    return np.asarray(np.maximum(levels, np.minimum(finer, least)))
 
 
 def _stripes(usual: Doubles, errors: Doubles, means: Doubles) -> Doubles:
