@@ -10,7 +10,7 @@ from fastlr.methods.traits import BANDED, CORRELATED, COUNTED, EVEN, FAINT, INHE
 
 SCALES = 4  # whose pixels are 1, 2, 4 and 8 wide
 # Three sets of weights are blended: for sharp pictures, soft specimens and correlated noise.
-EXPERTS = 3
+EXPERTS, WIDE = 3, 2
 CONDITIONS = INHERITED + SCALES + 4
 _LAGS = slice(-2, None)  # the conditions that swap when a picture is transposed
 _LEAST_VARIANCE = 1e-4  # of a component's noise, relative to the first's

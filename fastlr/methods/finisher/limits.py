@@ -4,25 +4,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlr.kernels.simd.vector import Floats
-from fastlr.methods.finisher.evidence import View
+from fastlr.methods.finisher.evidence import WIDE, Context, View
 
 _USUALLY_RETURNED = 0.06  # of what the method removed; with the right level, about 0.01 is
 _TOO_QUIET = 0.6  # of the noise's variance; with the right level, 0.7 to 0.9 is removed
+_UNTRAINED = 0.4  # the same, for white noise whose level is further off than in training
 _CELL = 8  # pixels: a thin line or a small spot lies in one with its skirt
 
 
-def within_limits(correction: Floats, view: View, sigma: float) -> Floats:
-    return _without_excess(_at_stated_level(correction, view, sigma), view)
+def within_limits(correction: Floats, view: View, context: Context) -> Floats:
+    return _without_excess(_at_stated_level(correction, view, context), view)
 
 
-def _at_stated_level(correction: Floats, view: View, sigma: float) -> Floats:
+def _at_stated_level(correction: Floats, view: View, context: Context) -> Floats:
     """A level that is too high may be meant, as in a solver's loop, and must not be undone."""
     residual = view.residual
     shared, energy = (float(np.einsum("yx,yx", each, residual)) for each in (correction, residual))
     observed = residual.size - (0 if view.holes is None else float(view.holes.sum()))
-    if shared <= _USUALLY_RETURNED * energy or energy >= _TOO_QUIET * observed * sigma**2:
+    quietness = energy / (observed * float(context.sigmas[1, 0]) ** 2 + 1e-9)
+    if quietness >= _TOO_QUIET:
         return correction
-    return correction * (_USUALLY_RETURNED * energy / shared) ** 2
+    share = float(np.interp(quietness, (_UNTRAINED, _TOO_QUIET), (context.experts[WIDE], 1)))
+    if shared > _USUALLY_RETURNED * energy:
+        share *= (_USUALLY_RETURNED * energy / shared) ** 2
+    return correction * share
 
 
 def _without_excess(correction: Floats, view: View) -> Floats:

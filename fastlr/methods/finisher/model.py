@@ -33,7 +33,7 @@ class Finisher(StoredModel):
             within_limits(
                 Pass(self.networks[c > 0], context, threads).correction(view),
                 view,
-                float(context.sigmas[1, 0]),
+                context,
             )
             for c, (view, context) in enumerate(evidence(scene, estimate))
         ]
