@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlr.methods.scene import Run, Scene
+from fastlr.methods.scene import Run, Scene, mixed
 from fastlr.noise.series.pattern import Pattern
 from fastlr.pipeline.stillness import Restore
 from fastlr.transforms.neighbourhoods import Floats, interpolated
@@ -30,7 +30,7 @@ class Patterns(NamedTuple):
         if min(frames, *sides) == 1 or scene.sigma < 1:
             return cls(mixing, [None] * channels)
         halves = [_observed_mean(scene, part) for part in np.s_[: frames // 2, frames // 2 :]]
-        components = np.einsum("ij,hjyx->ihyx", mixing, halves)
+        components = mixed(mixing, np.stack(halves, axis=1))
         return cls(mixing, [Pattern.between(early, late, frames) for early, late in components])
 
     @property
@@ -67,9 +67,9 @@ class Patterns(NamedTuple):
         return np.subtract(joined, np.clip(share, 0, 1) * faint, dtype=np.float32)
 
     def _within(self, planes: Floats) -> Floats:
-        pairs = zip(self.components, np.einsum("ij,jyx->iyx", self.mixing, planes), strict=True)
+        pairs = zip(self.components, mixed(self.mixing, planes), strict=True)
         found = [own.within(plane) if own else np.zeros_like(plane) for own, plane in pairs]
-        return np.asarray(np.einsum("ji,jyx->iyx", self.mixing, found))
+        return mixed(self.mixing.T, np.array(found))
 
 
 def _observed_mean(scene: Scene, frames: slice) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastlr.kernels.simd.vector import Floats
 from fastlr.methods.method import Method
-from fastlr.methods.scene import Run
+from fastlr.methods.scene import Run, mixed
 from fastlr.pipeline.scales import Scales, Shares, Step
 from fastlr.training.apertures import with_shared_error
 from fastlr.training.recorded import Recording, recording
@@ -35,9 +35,7 @@ def _add(sums: dict[str, np.ndarray], shot: Recording, step: Step) -> None:
     clean, apertures = shot.clean, shot.apertures
     for _ in range(step.cell // 2):
         clean, apertures = halved(clean), None if apertures is None else apertures[::2, ::2]
-    if shot.scene.mixing is not None:
-        clean = np.einsum("ij,jyx->iyx", shot.scene.mixing, clean)
-    error = clean / step.unit - step.estimate[0]
+    error = mixed(shot.scene.mixing, clean) / step.unit - step.estimate[0]
     weight = 1 / ((np.mean(np.square(error)) + _LEAST_ERROR) * error.size * step.cell)
     for c, conditions in enumerate(step.conditions):
         planes = [*(plane[0, c] for plane in step.planes), error[c]]
