@@ -93,10 +93,14 @@ def test_a_saved_model_opens_unchanged(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "expected"),
-    [("v1-staged.npz", 28.10), ("v1-paper.npz", 27.95), ("v2-staged.npz", 27.71)],
+    ("name", "expected", "finished"),
+    [
+        ("v1-staged.npz", 28.10, 28.71),
+        ("v1-paper.npz", 27.95, 27.95),
+        ("v2-staged.npz", 27.71, 28.22),
+    ],
 )
-def test_each_format_version_still_gives_its_result(name, expected, monkeypatch):
+def test_each_format_version_still_gives_its_result(name, expected, finished, monkeypatch):
     """These files are never regenerated: they stand for the models that users have stored."""
     model, clean = fastlr.load_model(STORED / name), data.page()[:96, :96].astype(float)
     noisy = clean + 20 * np.random.default_rng(0).standard_normal(clean.shape)
@@ -106,6 +110,7 @@ def test_each_format_version_still_gives_its_result(name, expected, monkeypatch)
         return fastlr.psnr(clean, result, data_range=255)
 
     assert score() > expected - 0.03
+    assert score() == pytest.approx(finished, abs=0.03)  # which follows the shipped finisher
     monkeypatch.setattr(Method, "finished", Method.restore)  # the file's own part
     assert score() == pytest.approx(expected, abs=0.03)
 
