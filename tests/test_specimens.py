@@ -1,7 +1,10 @@
 """The call with no options, on stars, sparse light and other pictures that mislead an estimate."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
 import fastlr
@@ -141,3 +144,50 @@ def test_a_dim_mosaic_keeps_its_colour():
     result = fastlr.denoise(np.random.default_rng(0).poisson(light).astype(float))
     for y, x in np.ndindex(2, 2):
         assert result[y::2, x::2].mean() == pytest.approx(light[y::2, x::2].mean(), rel=0.03)
+
+
+@pytest.mark.parametrize("start", [0, 1])
+def test_a_dim_red_mosaic_is_found_though_its_diagonals_are_equal(start):
+    light = np.tile([[3.0, 2], [2, 1]], (128, 128))[start:, start:]
+    image = noisy(np.random.default_rng(0).poisson(light), 4)
+    assert fastlr.estimate_noise(image).channels[0].is_mosaic
+
+
+def test_skewed_noise_and_alternating_rows_are_no_mosaic():
+    image = (
+        np.random.default_rng(0).exponential(1, (256, 256)) + 0.4 * (np.arange(256) % 2)[:, None]
+    )
+    assert not fastlr.estimate_noise(image).channels[0].is_mosaic
+
+
+def test_burnt_out_colours_stay_and_do_not_spoil_a_mosaic():
+    light = mosaic()[0] ** 2 / 4
+    clean, image = light.clip(0, 20_000), np.random.default_rng(1).poisson(light).clip(0, 20_000)
+    found = fastlr.estimate_noise(image).channels[0]
+    known = replace(found, gain=1.0, curve=((1.0, 1.0), (20_000.0, 141.4)), fill_values=(20_000.0,))
+    result = fastlr.denoise(image, replace(fastlr.estimate_noise(image), channels=(known,)))
+    assert (result[image == 20_000] == 20_000).all()
+    assert rms(np.sqrt(result.clip(0)) - np.sqrt(clean)) < rms(np.sqrt(image) - np.sqrt(clean))
+
+
+def small_print(size):
+    paper, rng = Image.new("L", (192, 192), 230), np.random.default_rng(size)
+    for top in range(0, 192, size + 1):
+        line = "".join(rng.choice(list("abcdefghijklmnopqrstuvwxyz  ."), 70))
+        ImageDraw.Draw(paper).text((0, top), line, 20, ImageFont.load_default(size))
+    return np.asarray(paper, float)
+
+
+@pytest.mark.parametrize("turns", [0, 1])
+@pytest.mark.parametrize(("size", "sigma"), [(8, 1), (8, 8), (10, 3), (14, 2)])
+def test_small_print_is_not_taken_for_noise(size, sigma, turns):
+    clean = np.rot90(small_print(size), turns)
+    image = noisy(clean, sigma)
+    assert fastlr.estimate_noise(image).sigma == pytest.approx(sigma, rel=0.5)
+    assert rms(fastlr.denoise(image) - clean) < sigma
+
+
+@pytest.mark.parametrize("rows", [2, 3, 5])
+def test_a_textured_strip_gets_no_worse(rows):
+    clean = np.hstack(np.split(photo()[: 4 * rows], 4))
+    assert rms(fastlr.denoise(noisy(clean, 3), 3) - clean) < 3

@@ -12,12 +12,14 @@ from fastlr.methods.scene import Run, Scene
 from fastlr.noise.model import ChannelGroup
 from fastlr.transforms.mosaic import colour_pattern, interleaved, planes_of
 from fastlr.transforms.neighbourhoods import Floats
+from fastlr.transforms.removal import within_noise
 
 # The mean of a 2×2 cell, then what alternates across, down and both ways.
 _COMPONENTS = np.kron([[1, 1], [1, -1]], [[1, 1], [1, -1]]) / 2
 _COLOURS = ChannelGroup((0, 1, 2, 3), tuple(map(tuple, _COMPONENTS.tolist())))
 _GREY = ChannelGroup((0,))
 _COLOUR_WORK = 0.4
+_MOST_REMOVED = 1.45  # the local energy of unit noise, three standard errors up
 
 Restore = Callable[[Scene, ChannelGroup, Run], Floats]
 
@@ -36,4 +38,5 @@ def restore_mosaic(scene: Scene, restore: Restore, is_grey_only: bool, run: Run)
         planes[part] = restore(own, group, run.part(_COLOUR_WORK / len(parts)))
     colour = colour_pattern(interleaved(planes[:, None], scene.planes.shape))
     grey = replace(scene, planes=scene.planes - colour)
-    return restore(grey, _GREY, run.part(1 - _COLOUR_WORK)) + colour
+    restored = restore(grey, _GREY, run.part(1 - _COLOUR_WORK)) + colour
+    return within_noise(restored, scene.planes, scene.missing, _MOST_REMOVED)

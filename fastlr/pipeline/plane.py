@@ -48,6 +48,9 @@ class Plane:
         self.pixels = self._evened(self._stable)
         self.impulses = impulses_in(self._values, self.pixels, void, self.stabiliser, block.corner)
         self.missing = void | self.impulses
+        if noise.is_mosaic and (burnt := [v for v in noise.fill_values if v > noise.centre]):
+            # Colours burn out one by one, and their level tells more than a guess at them would.
+            self.missing &= ~(among(self._values, burnt) & self._unchanged)
         if sigmas is not None:
             self._unchanged = self._unchanged | ((sigmas == 0) & ~self.missing)
         if is_plain:

@@ -20,6 +20,7 @@ from fastlr.noise.model import ChannelGroup
 from fastlr.noise.spectrum import autocovariance
 from fastlr.transforms.neighbourhoods import Floats
 from fastlr.transforms.pyramid import blurred, doubled, halved, local_energy
+from fastlr.transforms.removal import within_noise
 
 COARSEST = 4  # the side of the pixels that are binned; coarser ones would outreach the halo
 _SMALLEST_SIDE = 32  # that is worth halving
@@ -101,6 +102,9 @@ class Scales(NamedTuple):
         is_needed = max(conditions[0, 0], conditions[:, 1 + CORRELATED].max()) >= _LEAST_TRAIT
         is_halved = is_needed and cell < COARSEST and min(scene.planes.shape[2:]) >= _SMALLEST_SIDE
         estimate = self.method.finished(scene, run.part(1 - _COARSE_WORK * is_halved))
+        if cell == 1 and min(scene.planes.shape[2:]) < _SMALLEST_SIDE:  # padded with holes
+            variance = float(_variances(scene).max())
+            estimate = within_noise(estimate, scene.planes, scene.missing, variance)
         if not is_needed:
             return estimate if unit == 1 else estimate * unit
 

@@ -35,6 +35,7 @@ class Finding(NamedTuple):
     glimpse: Tiles
     seen: Observation | None = None
     bins: Bins | None = None
+    is_measured: bool = False  # from the pixels' scatter, rather than given or counted
 
 
 def examine(
@@ -101,8 +102,9 @@ def _roughly(surveyed: ChannelNoise, glimpse: Tiles, sample: Tiles, missing: Mas
         bins = by_level(seen)
         [law] = fit_laws([seen], [bins])
         noise = with_law(seen, law, (1 - seen.holes) ** -HOLE_EXPONENT)
-        return Finding(within_pile(noise, glimpse), glimpse, seen, bins)
-    return Finding(replace(surveyed, sigma=_from_bends(surveyed, sample, missing)), glimpse)
+        return Finding(within_pile(noise, glimpse), glimpse, seen, bins, True)
+    noise = replace(surveyed, sigma=_from_bends(surveyed, sample, missing))
+    return Finding(noise, glimpse, is_measured=True)
 
 
 def _from_bends(noise: ChannelNoise, sample: Tiles, missing: Mask) -> float:

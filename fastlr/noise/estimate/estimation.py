@@ -8,11 +8,12 @@ import numpy as np
 from fastlr.noise.estimate.channel import Finding, examine
 from fastlr.noise.estimate.clipping import with_clipping, within_pile
 from fastlr.noise.estimate.colour import has_palette, principal_components, related_channels
+from fastlr.noise.estimate.gaps import within_gaps
 from fastlr.noise.estimate.lattice import TILES, energies_between_peaks
 from fastlr.noise.estimate.measurement import Variation
+from fastlr.noise.estimate.mosaic import is_mosaic
 from fastlr.noise.estimate.outliers import with_outliers, with_own_dots
 from fastlr.noise.estimate.patches import FLAT_WITHIN, MIDDLE, TOP
-from fastlr.noise.estimate.patterns import is_mosaic
 from fastlr.noise.estimate.sample import Sample, Tiles
 from fastlr.noise.estimate.sensor import with_sensor_noise
 from fastlr.noise.estimate.spectrum import as_spectrum, spectra_of
@@ -35,7 +36,7 @@ _LEAST_VARIANCE = 1 / 8  # of a step squared: rounding alone adds 1/12, which no
 def estimate(sample: Sample, hints: Hints) -> NoiseModel:
     is_blind = hints.levels is None and sample.sigmas is None
     if len(sample.values) == 1 and (
-        hints.is_raw or (is_blind and is_mosaic(sample.thinned(*_GLIMPSE).channels()[0]))
+        hints.is_raw or (is_blind and is_mosaic(sample.thinned(*_GLIMPSE)))
     ):
         return NoiseModel((_in_mosaic(sample, hints, is_blind),), (ChannelGroup((0,)),))
     return _estimate(sample, hints)
@@ -52,6 +53,7 @@ def _in_mosaic(sample: Sample, hints: Hints, is_blind: bool) -> ChannelNoise:
         noise = with_sensor_noise(
             noise, whole.without(tuple(dict(noise.impulse_values))), sample.places
         )
+        noise = within_gaps(noise, planes.thinned(*_GLIMPSE).channels()[0])
     noise = replace(noise, is_mosaic=True, outlier_density=0.0)
     if hints.impulses is False:
         return noise
@@ -69,6 +71,9 @@ def _estimate(sample: Sample, hints: Hints) -> NoiseModel:
         glimpses = [finding.glimpse for finding in findings]
         if variation and (limited := list(map(within_pile, noises, glimpses))) != noises:
             group, noises = replace(group, spectra=()), limited
+        is_measured = all(finding.is_measured for finding in findings)
+        if is_measured and not group.spectra:
+            noises = list(map(within_gaps, noises, glimpses))
         if variation and not hints.impulses:
             noises = list(map(with_own_dots, noises, (seen.tiles for seen in variation.seen)))
         noises = list(map(with_clipping, noises, glimpses))

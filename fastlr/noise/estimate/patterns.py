@@ -28,10 +28,6 @@ _LEAST_SCATTERED = 0.1  # share of the other pixels that touch the pile
 _PAINTED = 0.15  # share of constant 3×3 squares; noise of three steps leaves 1e-8
 _REPEATED = 3 / 4  # of neighbours; a picture that is enlarged three times repeats 2/3
 _LEAST_INSIDE = 1 / 3  # of a density: eight expected impulses are fewer once in 70 times
-_LINE_STEP = 3  # odd, so that both kinds of a mosaic's lines are read
-_MOSAIC = 0.6  # noise and pictures differ more at two pixels than at one, never this much less
-_LEAST_MAJORITY, _BY_CHANCE = 0.15, 4.5  # of a tile's cells, and in standard errors: 1 in 150,000
-_CHEQUERED_SHARE = 0.1  # of the tiles: the others may be dark or clipped
 
 
 def is_unlit(distance: Floats, is_pile: Mask, void: Mask, step: float) -> bool:
@@ -102,27 +98,3 @@ def _in_constant_ring(values: NDArray[Any]) -> Mask:
         values[:, y : y + height, x : x + width] for y, x in np.ndindex(3, 3) if (y, x) != (1, 1)
     )
     return np.asarray(np.logical_and.reduce([other == first for other in others]))
-
-
-def is_mosaic(tiles: Tiles) -> bool:
-    """Whether alternate pixels are of different kinds, as under a camera's colour filters."""
-    if min(tiles.values.shape[1:]) < 4:
-        return False
-    with np.errstate(all="ignore"):
-        for axis in (1, 2):
-            values, void = (layer.swapaxes(1, axis)[:, ::_LINE_STEP] for layer in tiles)
-            along = np.where(void, np.nan, values.astype(float))
-            sizes = [np.abs(along[..., lag:] - along[..., :-lag]) for lag in (1, 2)]
-            near, far = (size[np.isfinite(size)] for size in sizes)
-            if min(len(near), len(far)) > _FEWEST and quantile(far) < _MOSAIC * quantile(near):
-                return True
-        return _is_chequered(tiles)
-
-
-def _is_chequered(tiles: Tiles) -> bool:
-    """Whether one diagonal of the 2×2 cells is the brighter, as green is, under any noise."""
-    values = np.where(tiles.void, np.nan, tiles.values.astype(float))
-    rows = values[:, :-1:2] - values[:, 1::2]
-    signs = np.nan_to_num(np.sign(rows[..., :-1:2] - rows[..., 1::2]))
-    least = max(_LEAST_MAJORITY, _BY_CHANCE / signs[0].size ** 0.5)
-    return bool(np.mean(np.abs(signs.mean(axis=(1, 2))) > least) > _CHEQUERED_SHARE)
