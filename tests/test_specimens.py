@@ -161,7 +161,8 @@ def test_skewed_noise_and_alternating_rows_are_no_mosaic():
 
 
 def test_burnt_out_colours_stay_and_do_not_spoil_a_mosaic():
-    light = mosaic()[0] ** 2 / 4
+    light = ndimage.gaussian_filter(mosaic()[0].reshape(64, 2, 64, 2), (1, 0, 1, 0)) ** 2 / 4
+    light = light.reshape(128, 128)
     clean, image = light.clip(0, 20_000), np.random.default_rng(1).poisson(light).clip(0, 20_000)
     found = fastlr.estimate_noise(image).channels[0]
     known = replace(found, gain=1.0, curve=((1.0, 1.0), (20_000.0, 141.4)), fill_values=(20_000.0,))

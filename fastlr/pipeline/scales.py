@@ -18,6 +18,7 @@ from fastlr.methods.scene import Run, Scene, mixed
 from fastlr.methods.traits import CORRELATED, EVEN, EXCESS, SOFT, traits_of
 from fastlr.noise.model import ChannelGroup
 from fastlr.noise.spectrum import autocovariance
+from fastlr.pipeline import colour
 from fastlr.transforms.neighbourhoods import Floats
 from fastlr.transforms.pyramid import blurred, doubled, halved, local_energy
 from fastlr.transforms.removal import within_noise
@@ -26,7 +27,7 @@ COARSEST = 4  # the side of the pixels that are binned; coarser ones would outre
 _SMALLEST_SIDE = 32  # that is worth halving
 _LEAST_TRAIT = 0.1  # below it, the fitted shares gain under 0.02 dB
 _COARSE_WORK = 0.25
-# Of the variance of wide noise, at the coarser scales. Cloth and fur pass for such noise there, and
+# Of the variance of wide noise in the brightness, at the coarser scales. Cloth and fur pass for such noise there, and
 # with a greater share, a camera pair that is full of plush ends worse than it began.
 _SURE_SHARE = 0.6
 # Local energies, in the noise's variance, at which a gate is half open. The fit sets the shares of
@@ -39,6 +40,7 @@ class Shares(NamedTuple):
 
     merging: Floats
     polishing: Floats
+    colouring: Floats
 
 
 @functools.cache
@@ -64,7 +66,7 @@ def at_scale(
     unit, correlation = 1 / cell, None
     if group.spectra:
         correlation = np.array([autocovariance(parts, cell) for parts in group.spectra], "f4")
-        correlation *= 1 if cell == 1 else sure_share
+        correlation[0] *= 1 if cell == 1 else sure_share
         centre = len(correlation[0]) // 2
         unit = max(float(correlation[0, centre, centre]), 0.01) ** 0.5
         correlation /= unit**2
@@ -79,6 +81,7 @@ class Step(NamedTuple):
     name: str  # its field of `Shares`
     cell: int
     unit: float
+    first: int  # of the components that it treats
     estimate: Floats
     planes: list[Floats]
     conditions: Floats  # (component, condition)
@@ -101,45 +104,63 @@ class Scales(NamedTuple):
         # The colour of nearly every picture is faint, which alone is worth under 0.1 dB.
         is_needed = max(conditions[0, 0], conditions[:, 1 + CORRELATED].max()) >= _LEAST_TRAIT
         is_halved = is_needed and cell < COARSEST and min(scene.planes.shape[2:]) >= _SMALLEST_SIDE
-        estimate = self.method.finished(scene, run.part(1 - _COARSE_WORK * is_halved))
-        if cell == 1 and min(scene.planes.shape[2:]) < _SMALLEST_SIDE:  # padded with holes
-            variance = float(_variances(scene).max())
-            estimate = within_noise(estimate, scene.planes, scene.missing, variance)
+        is_lead_only = is_halved and cell == 1 and colour.has_smooth_colour_noise(scene)
+        own = colour.first_component(scene) if is_lead_only else scene
+        estimate = self._finished(own, cell, run.part(1 - _COARSE_WORK * is_halved))
         if not is_needed:
             return estimate if unit == 1 else estimate * unit
 
-        observed = (
-            scene.planes
-            if scene.missing is None
-            else np.where(scene.missing, estimate, scene.planes)
-        )
-        mixing, variances = scene.mixing, _variances(scene)
-        estimate = _mixed(mixing, estimate)
+        def take(name: str, estimate: Floats, planes: list[Floats], first: int = 0) -> Floats:
+            acting = conditions[: estimate.shape[1]]
+            if first:  # colour's shares are the same for all scenes
+                acting = np.ones((estimate.shape[1], 1), np.float32)
+            self.watch(Step(name, cell, unit, first, estimate, planes, acting))
+            for plane, shares in zip(planes, getattr(self.shares, name) @ acting.T, strict=True):
+                estimate += shares[:, None, None] * plane
+            return estimate
 
-        def take(name: str, planes: list[Floats]) -> None:
-            self.watch(Step(name, cell, unit, estimate, planes, conditions))
-            for plane, shares in zip(
-                planes, getattr(self.shares, name) @ conditions.T, strict=True
-            ):
-                np.add(estimate, shares[:, None, None] * plane, out=estimate)
-
+        observed = scene.planes
+        if scene.missing is not None:
+            observed = np.where(scene.missing, estimate, observed)
+        estimate, variances = _mixed(own.mixing, estimate), _variances(own)
         if is_halved:
             smaller = replace(binned, planes=halved(observed) * unit, missing=None)
             coarse = self.restore(smaller, run.part(_COARSE_WORK), 2 * cell, scene.traits)
-            change = _mixed(mixing, coarse) / unit - halved(estimate)
-            gated = change / (1 + local_energy(change) / (_DISAGREEMENT * variances))
-            take("merging", [doubled(plane, estimate.shape) for plane in (change, gated)])
+            coarse = _mixed(scene.mixing, coarse) / unit
+            take("merging", estimate, _changes(estimate, coarse[:, : len(variances)], variances))
+        observed = _mixed(scene.mixing, observed)
         if len(estimate) == 1:  # joined frames leave far less noise than the shares were fitted to
-            detail, lost = (
-                estimate - blurred(estimate),
-                blurred(_mixed(mixing, observed) - estimate),
+            take(
+                "polishing", estimate, _details(estimate, observed[:, : len(variances)], variances)
             )
-            energy = local_energy(detail) / variances
-            is_flat = 1 / (1 + energy / _LEFTOVER)
-            detail /= 1 + energy  # what is stronger than the noise is never blurred
-            finest = detail - blurred(detail)
-            take("polishing", [detail, detail * is_flat, finest, lost, lost * is_flat])
-        return _mixed(None if mixing is None else mixing.T, estimate) * unit
+        if is_lead_only:
+            details = colour.details(
+                observed[:, 1:], coarse[:, 1:], estimate, _variances(scene)[1:]
+            )
+            others = take("colouring", doubled(coarse[:, 1:], estimate.shape), details, first=1)
+            estimate = np.concatenate([estimate, others], axis=1)
+        return _mixed(None if scene.mixing is None else scene.mixing.T, estimate) * unit
+
+    def _finished(self, scene: Scene, cell: int, run: Run) -> Floats:
+        estimate = self.method.finished(scene, run)
+        if cell > 1 or min(scene.planes.shape[2:]) >= _SMALLEST_SIDE:
+            return estimate
+        # So small a scene is padded with holes, among which the method smooths too much.
+        return within_noise(estimate, scene.planes, scene.missing, float(_variances(scene).max()))
+
+
+def _changes(estimate: Floats, coarse: Floats, variances: Floats) -> list[Floats]:
+    change = coarse - halved(estimate)
+    gated = change / (1 + local_energy(change) / (_DISAGREEMENT * variances))
+    return [doubled(plane, estimate.shape) for plane in (change, gated)]
+
+
+def _details(estimate: Floats, observed: Floats, variances: Floats) -> list[Floats]:
+    detail, lost = estimate - blurred(estimate), blurred(observed - estimate)
+    energy = local_energy(detail) / variances
+    is_flat = 1 / (1 + energy / _LEFTOVER)
+    detail /= 1 + energy  # what is stronger than the noise is never blurred
+    return [detail, detail * is_flat, detail - blurred(detail), lost, lost * is_flat]
 
 
 def _conditions(scene: Scene) -> Floats:
