@@ -12,6 +12,7 @@ import scipy
 
 from fastlr.methods.scene import Run, Scene
 from fastlr.transforms.neighbourhoods import Floats
+from fastlr.transforms.pyramid import binned
 
 Restore = Callable[[Scene, Run], Floats]  # for any scene with noise of 1
 
@@ -92,21 +93,12 @@ def _stillness(changes: Iterable[Floats], bins: list[slice]) -> Floats:
     """From 0 to 1, for each bin and cell. An event in any of the bin's frames gives 0."""
     motion = []
     for change in changes:
-        energy, shift = _cells(change * change), _cells(change)
+        energy, shift = binned(change * change, _CELL), binned(change, _CELL)
         wide = scipy.ndimage.uniform_filter(shift, (1, _WIDE, _WIDE))
         motion.append((energy / _FINE + shift**2 / _BROAD + wide**2 / _WIDEST).mean(axis=0))
     strongest = np.stack([np.max(motion[part], axis=0) for part in bins])
     strongest = scipy.ndimage.uniform_filter(strongest, (1, 3, 3))
     return np.asarray(1 / (1 + strongest**2))
-
-
-def _cells(planes: Floats) -> Floats:
-    """The means of squares of `_CELL` pixels."""
-    height, width = planes.shape[1:]
-    if height % _CELL or width % _CELL:
-        planes = np.pad(planes, [(0, 0), (0, -height % _CELL), (0, -width % _CELL)], "edge")
-    rows = planes.reshape(len(planes), -1, _CELL, planes.shape[2]).sum(axis=2)
-    return np.asarray(sum(rows[..., i::_CELL] for i in range(_CELL)) / _CELL**2)
 
 
 def _enlarged(cells: Floats, shape: tuple[int, ...]) -> Floats:

@@ -24,39 +24,35 @@ def with_source_flux(
 
     `stable` is `restored` in units of the local noise. Sources may be bright or dark.
     """
-    bright = _with_bright_flux(restored, pixels, missing, stable)
-    return bright - restored - _with_bright_flux(-restored, -pixels, missing, -stable)
-
-
-def _with_bright_flux(
-    restored: Floats, pixels: Floats, missing: Mask | None, stable: Floats
-) -> Floats:
     if min(restored.shape) <= 2 * _REACH:
         return restored
-    summits, pitch = np.zeros(stable.size, bool), stable.shape[1]
+    summits, pitch = np.zeros(stable.size, np.int8), stable.shape[1]
     mark_summits(stable.ravel(), pitch, _REACH, _LEAST_HEIGHT, summits)
-    rows, columns = np.divmod(np.flatnonzero(summits) - _REACH * (pitch + 1), pitch)
+    places = np.flatnonzero(summits != 0)
+    rows, columns = np.divmod(places - _REACH * (pitch + 1), pitch)
     is_inside = (rows >= 0) & (columns < pitch - 2 * _REACH)
     rows, columns = rows[is_inside], columns[is_inside]  # of each window's corner
+    signs = summits[places[is_inside], None]
 
     def windows(plane: NDArray[Any]) -> NDArray[Any]:
         return np.asarray(sliding_window_view(plane, _DISTANCE.shape)[rows, columns])
 
-    ring = np.sort(windows(stable)[:, _SKY])
-    height = stable[rows + _REACH, columns + _REACH] - ring[:, ring.shape[1] // 2]
+    ring = np.sort(signs * windows(stable)[:, _SKY])
+    height = signs[:, 0] * stable[rows + _REACH, columns + _REACH] - ring[:, ring.shape[1] // 2]
     is_alone = ring[:, -3] - ring[:, 2] < np.minimum(0.3 * height, 1 + 0.1 * height)
-    rows, columns = rows[is_alone], columns[is_alone]
+    rows, columns, signs = rows[is_alone], columns[is_alone], signs[is_alone]
     if not len(rows):
         return restored
 
     source = windows(restored)
     residual = (windows(pixels) - source) * (1 if missing is None else ~windows(missing))
-    profile = np.maximum(source[:, _APERTURE] - np.median(source[:, _SKY], axis=1)[:, None], 0)
-    gain = residual[:, _APERTURE].sum(axis=1) / (profile.sum(axis=1) + 1e-6)
+    profile = source[:, _APERTURE] - np.median(source[:, _SKY], axis=1)[:, None]
+    profile = np.maximum(signs * profile, 0)
+    gain = (signs * residual[:, _APERTURE]).sum(axis=1) / (profile.sum(axis=1) + 1e-6)
     down, across = np.nonzero(_APERTURE)
     restored = restored.copy()
     restored[rows[:, None] + down, columns[:, None] + across] += (
-        profile * gain.clip(-0.5, 2)[:, None]
+        signs * profile * gain.clip(-0.5, 2)[:, None]
     )
     return restored
 

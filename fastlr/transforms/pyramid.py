@@ -20,6 +20,11 @@ def halved(planes: Floats) -> Floats:
     return pair_sums(planes) * np.float32(1 / 4)
 
 
+def binned(planes: Floats, cell: int) -> Floats:
+    """Means of squares whose side is a power of two."""
+    return binned(halved(planes), cell // 2) if cell > 1 else planes
+
+
 def doubled(planes: Floats, shape: tuple[int, ...]) -> Floats:
     """Interpolate what `halved` gave back to `shape`, linearly."""
     planes = framed(planes, 1, "edge")

@@ -7,7 +7,7 @@ patch. It has `group_shape`: spare rows and columns hold finite values that mean
 from numpy.typing import ArrayLike
 
 from fastlr.kernels.engine.matching import Search
-from fastlr.kernels.simd.jit import worker
+from fastlr.kernels.simd.jit import inline, worker
 from fastlr.kernels.simd.vector import (
     Floats,
     Integers,
@@ -70,16 +70,16 @@ def scatter(
             for j in range(0, patch, 8):
                 shift, start = (i * patch + j) * lanes + lane, (lane * lines + i) * span + j
                 transpose_block(source, starts, 0, shift, target, start, lines * span)
+    shares, sums, pitch = flat(window), flat(total), total.shape[2]
     for j in range(0, patch, 8):
         for layer in range(depth):
             for lane in range(count):
-                top, left = at(corners, (0, lane)), at(corners, (1, lane)) + j
-                frame, weight = at(corners, (2, lane)) + layer, at(weights, lane)
-                for i in range(patch):
-                    share = load8(window, (layer, i, j)) * weight
-                    share *= load8(patches, (lane, layer, i, j))
-                    index = frame, top + i, left
-                    store(total, index, load8(total, index) + share)
+                place, weight = _place(corners, lane, layer, total) + j, at(weights, lane)
+                first = layer * patch * span + j
+                for i in range(first, first + patch * span, span):
+                    share = load8(shares, i) * weight * load8(target, lane * lines * span + i)
+                    store(sums, place, load8(sums, place) + share)
+                    place += pitch
 
 
 @worker
@@ -87,12 +87,20 @@ def scatter_weights(
     corners: Integers, count: int, weights: Floats, window: Floats, total: Floats
 ) -> None:
     """Add what `scatter` would for patches of ones: the divisor of the weighted average."""
-    depth, patch, _ = window.shape
+    depth, patch, span = window.shape
+    shares, sums, pitch = flat(window), flat(total), total.shape[2]
     for j in range(0, patch, 8):
         for layer in range(depth):
             for lane in range(count):
-                top, left = at(corners, (0, lane)), at(corners, (1, lane)) + j
-                frame, weight = at(corners, (2, lane)) + layer, at(weights, lane)
-                for i in range(patch):
-                    index = frame, top + i, left
-                    store(total, index, load8(total, index) + load8(window, (layer, i, j)) * weight)
+                place, weight = _place(corners, lane, layer, total) + j, at(weights, lane)
+                first = layer * patch * span + j
+                for i in range(first, first + patch * span, span):
+                    store(sums, place, load8(sums, place) + load8(shares, i) * weight)
+                    place += pitch
+
+
+@inline
+def _place(corners: Integers, lane: int, layer: int, planes: Floats) -> int:
+    """Where one layer of a patch starts in the flattened `planes`."""
+    row = (at(corners, (2, lane)) + layer) * planes.shape[1] + at(corners, (0, lane))
+    return row * planes.shape[2] + at(corners, (1, lane))  # type: ignore[no-any-return]

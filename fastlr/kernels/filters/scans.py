@@ -19,21 +19,27 @@ def mark_rough(pixels: Floats, pitch: int, threshold: np.float32, out: NDArray[n
 
 @kernel
 def mark_summits(
-    pixels: Floats, pitch: int, reach: int, height: np.float32, out: NDArray[np.bool_]
+    pixels: Floats, pitch: int, reach: int, height: np.float32, out: NDArray[np.int8]
 ) -> None:
-    """Mark, in a flattened plane, local maxima that are `height` above the four `reach` away."""
+    """Mark, in a flattened plane, local maxima that are `height` above the four `reach` away.
+
+    They get 1, and minima that are as far below get -1.
+    """
     first = reach * pitch
     marks = out[first:]
     for i in range(len(pixels) - 2 * first):
         centre = i + first
         value = at(pixels, centre)
-        is_summit = True
-        for step in (1, pitch):
-            is_summit &= value - height > at(pixels, centre - reach * step)
-            is_summit &= value - height > at(pixels, centre + reach * step)
+        is_summit = is_pit = True
+        for step in (reach, first):
+            before, after = at(pixels, centre - step), at(pixels, centre + step)
+            is_summit &= (value - height > before) & (value - height > after)
+            is_pit &= (value + height < before) & (value + height < after)
         for step in (1, pitch - 1, pitch, pitch + 1):
-            is_summit &= (value > at(pixels, centre - step)) & (value >= at(pixels, centre + step))
-        marks[i] = is_summit
+            before, after = at(pixels, centre - step), at(pixels, centre + step)
+            is_summit &= (value > before) & (value >= after)
+            is_pit &= (value < before) & (value <= after)
+        marks[i] = np.int8(is_summit) - np.int8(is_pit)
 
 
 @kernel

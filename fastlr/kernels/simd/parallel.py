@@ -19,6 +19,7 @@ from fastlr.common.errors import ParameterError
 from fastlr.kernels.simd.jit import bind, inline, kernel
 
 _BAND_ROWS = 32
+_FAILED = 1  # the place of a flag in the counter, after the next task's number
 _INTEGER = ir.IntType(64)
 _TASK_FUNCTION = ir.FunctionType(_INTEGER, [_INTEGER] * 3)  # (task, thread, job) -> failed
 
@@ -36,7 +37,7 @@ class Parallel:
     def __call__(self, count: int, job: tuple[Any, ...], threads: int) -> None:
         pool_size = numba.get_num_threads()  # also loads the threading layer that `_run` links to
         threads = min(threads, count, numba.config.NUMBA_NUM_THREADS)
-        counter = np.zeros(1, np.int64)
+        counter = np.zeros(2, np.int64)
         # Numba's workqueue layer aborts on a second caller, who therefore works alone.
         if threads <= 1 or not _pool.acquire(blocking=False):
             self._run(job, count, 1, counter)
@@ -82,18 +83,18 @@ def _run(job: Any, count: int, threads: int, counter: NDArray[np.int64]) -> None
             _work(task, np.int64(0), job)  # a literal 0 would compile the worker twice
     else:
         function, address = _addresses(_work, job)
-        if _drive(function, address, count, threads, counter):
+        _drive(function, address, count, threads, counter)
+        if counter[_FAILED]:
             raise RuntimeError("a kernel raised an error; call it with workers=1 to see which")
 
 
-def _share(function: int, job: int, count: int, threads: int, counter: NDArray[np.int64]) -> int:
-    failures = 0
+def _share(function: int, job: int, count: int, threads: int, counter: NDArray[np.int64]) -> None:
     for thread in prange(threads):
         task = _take_next(counter)
         while task < count:
-            failures += _call(function, task, np.int64(thread), job)
+            if _call(function, task, np.int64(thread), job):
+                counter[_FAILED] = 1
             task = _take_next(counter)
-    return failures
 
 
 # The driver sees a worker and its job as addresses, so it is compiled once for all kernels.

@@ -1,10 +1,10 @@
 """What a finisher's correction may not do, whatever the network makes of an unusual picture."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastlr.kernels.simd.vector import Floats
 from fastlr.methods.finisher.evidence import WIDE, Context, View
+from fastlr.transforms.pyramid import binned
 
 _USUALLY_RETURNED = 0.06  # of what the method removed; with the right level, about 0.01 is
 _TOO_QUIET = 0.6  # of the noise's variance; with the right level, 0.7 to 0.9 is removed
@@ -32,16 +32,12 @@ def _at_stated_level(correction: Floats, view: View, context: Context) -> Floats
 
 def _without_excess(correction: Floats, view: View) -> Floats:
     """Take back any contrast that the input lacks. Sparse, faint things tend to get too much."""
-    rows, columns = (side // _CELL for side in correction.shape)
-
-    def binned(plane: Floats) -> NDArray[np.float64]:
-        lines = plane[: rows * _CELL, : columns * _CELL].reshape(rows, _CELL, -1).sum(axis=1)
-        return np.asarray(lines.reshape(rows, columns, _CELL).mean(axis=2, dtype=float) / _CELL)
-
-    if min(rows, columns) < 2:
+    if min(correction.shape) < 2 * _CELL:
         return correction
-    change = binned(correction)
-    levels, lost = binned(view.estimate) + change, binned(view.residual) - change
+    change, levels, lost = (
+        binned(plane, _CELL).astype(float) for plane in (correction, view.estimate, view.residual)
+    )
+    levels, lost = levels + change, lost - change
     mean = float(levels.mean())
     slope = float(np.sum((levels - mean) * lost) / (np.sum((levels - mean) ** 2) + 1))
     return correction + slope * (view.estimate - mean) if slope < 0 else correction

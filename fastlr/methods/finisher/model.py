@@ -40,7 +40,7 @@ class Finisher(StoredModel):
         unmixing = None if scene.mixing is None else scene.mixing.T
         removed = scene.planes - estimate
         if scene.missing is None:
-            limit = np.abs(removed).max()
+            limit = max(removed.max(), -removed.min())
         else:
             limit = np.abs(removed * ~scene.missing).max() + _UNLIMITED * scene.missing
         removed -= mixed(unmixing, np.stack(corrections))

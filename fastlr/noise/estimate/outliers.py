@@ -184,8 +184,7 @@ def ordinary_range(sample: Tiles, sigma: float) -> tuple[float, float]:
     """The values that the picture has without its spikes, and that noise of `sigma` could add."""
     if sample.void.all():
         return 0.0, 0.0
-    values = sample.values.astype(float)
-    values[sample.void] = values[~sample.void][0]
+    values = np.where(sample.void, sample.values.flat[sample.void.argmin()], sample.values)
     medians = median_of_nine(framed(values, 1, "edge"))
     low, high = float(medians.min()), float(medians.max())
     limit = float(np.finfo(float).max)

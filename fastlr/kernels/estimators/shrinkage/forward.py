@@ -70,6 +70,9 @@ from fastlr.kernels.simd.views import flat, shaped
 ONE = np.float32(1)
 _LOADING = np.float32(1e-5)  # of the Gram's trace: keeps the inverse sound in float32
 _MATRIX_ROWS = COLUMNS + 1  # the odd row keeps the matrices off each other's cache sets
+# A bit for each curve that has nothing to act on in the first stage.
+_OF_THE_RESIDUAL = sum(1 << m + s for m in MIXES for s in (RESIDUAL, RESIDUAL_MEAN))
+_OF_THE_RESIDUAL |= 1 << GRAM_RESIDUAL
 
 
 class Shape(NamedTuple):
@@ -240,14 +243,19 @@ def _choose_curves(
         rows[CONDITION, HOLE_CONDITIONS + i] = condition
 
     tables, size = flat(weights), CURVES * columns
+    a, b, c = at(rows, (CONDITION, 1)), at(rows, (CONDITION, 2)), at(rows, (CONDITION, 3))
+    d, e, g = at(rows, (CONDITION, 4)), at(rows, (CONDITION, 5)), at(rows, (CONDITION, 6))
     for i in range(CURVES):
+        if shape.signals == 1 and _OF_THE_RESIDUAL >> i & 1:
+            continue
         for f in range(0, columns, LANES):
-            curve = load(tables, i * columns + f)
-            for table in range(1, HOLE_CONDITIONS):
-                curve += rows[CONDITION, table] * load(tables, table * size + i * columns + f)
+            x = i * columns + f
+            curve = load(tables, x) + a * load(tables, x + size) + b * load(tables, x + 2 * size)
+            curve = curve + c * load(tables, x + 3 * size) + d * load(tables, x + 4 * size)
+            curve = curve + e * load(tables, x + 5 * size) + g * load(tables, x + 6 * size)
             if share > 0:
                 for table in range(HOLE_CONDITIONS, CONDITIONS):
-                    curve += rows[CONDITION, table] * load(tables, table * size + i * columns + f)
+                    curve += rows[CONDITION, table] * load(tables, x + table * size)
             store(rows, (i, f), curve)
     for f in range(0, columns, LANES):
         for first in MIXES:  # what the mean patches add to each mix
