@@ -351,3 +351,25 @@ def test_the_published_forms_stay_frame_by_frame():
 def test_a_wrong_joint_axis_is_refused(axis, cause):
     with pytest.raises((ValueError, TypeError), match=cause):
         fastlr.denoise(np.zeros((4, 20, 20, 3)), channel_axis=-1, joint_axis=axis)
+
+
+def sparse_light(photons):
+    light = ndimage.gaussian_filter(GREY[:96, :96], 2.5) ** 3
+    return light * (photons / light.mean())
+
+
+@pytest.mark.parametrize(("photons", "read_noise"), [(0.05, 0), (0.3, 0), (1, 0.3)])
+def test_a_still_series_of_few_photons_is_nearly_as_good_as_its_sum(photons, read_noise):
+    clean, rng = sparse_light(photons), np.random.default_rng(0)
+    stack = rng.normal(rng.poisson(clean, (32, 96, 96)), read_noise)
+    summed = fastlr.denoise(stack.sum(axis=0)) / 32
+    assert rms(fastlr.denoise(stack) - clean) < 1.2 * rms(summed - clean)
+
+
+def test_photons_of_a_still_series_keep_each_frames_light_and_a_broad_flash():
+    clean = sparse_light(3) * np.linspace(1.1, 0.9, 24)[:, None, None]
+    clean[11, :, :48] *= 1.25
+    stack = np.random.default_rng(1).poisson(clean).astype(float)
+    result = fastlr.denoise(stack)
+    assert result.mean(axis=(1, 2)) == pytest.approx(stack.mean(axis=(1, 2)), rel=0.005)
+    assert result[11, :, :32].mean() == pytest.approx(clean[11, :, :32].mean(), rel=0.04)

@@ -95,6 +95,11 @@ class ChannelNoise:
     def without_noise(self) -> "ChannelNoise":
         return replace(self, sigma=0.0, curve=(), gain=0.0, field=(), floor=None, ceiling=None)
 
+    def scaled(self, factor: float) -> "ChannelNoise":
+        """With `factor` times the sigma at every level."""
+        curve = tuple((level, sigma * factor) for level, sigma in self.curve)
+        return replace(self, sigma=self.sigma * factor, curve=curve, gain=self.gain * factor**2)
+
     def with_impulses_of(self, other: "ChannelNoise") -> "ChannelNoise":
         return replace(self, **{name: getattr(other, name) for name in _IMPULSE_FIELDS})
 

@@ -13,6 +13,7 @@ from fastlr.noise.model import ChannelNoise
 from fastlr.pipeline.window import Block, native
 from fastlr.transforms.field import Evener, on_grid, smoothed_map
 from fastlr.transforms.neighbourhoods import Floats, Mask, among, is_blank
+from fastlr.transforms.pooling import EVEN_NOISE
 from fastlr.transforms.rounding import dithered
 from fastlr.transforms.stabiliser import Stabiliser
 
@@ -67,6 +68,13 @@ class Plane:
         """Whether the values are for a screen, rather than a detector's own."""
         return self._values.itemsize == 1 or self.stabiliser.noise.is_developed
 
+    @property
+    def counting_noise(self) -> ChannelNoise:
+        """The noise, if it is of photons and `pixels` are merely stabilised for it."""
+        noise = self.stabiliser.noise
+        is_counted = noise.gain and self.stabiliser.is_curved and not noise.is_mosaic
+        return noise if is_counted and not self._evener else EVEN_NOISE
+
     def alike(self, values: NDArray[Any]) -> Floats:
         """The mean of `pixels` over many exposures, if `values` are the clean ones."""
         return self._evened(self.stabiliser.expected(native(values)))
@@ -74,11 +82,22 @@ class Plane:
     def _evened(self, stable: Floats) -> Floats:
         return self._evener.forward(stable) if self._evener else stable
 
-    def finished(self, restored: Floats, grain: float, dtype: np.dtype[Any]) -> NDArray[Any]:
+    def losses(self, restored: Floats) -> Floats:
+        return self.stabiliser.losses(self._unevened(restored), self._values, self._holes)
+
+    def _unevened(self, restored: Floats) -> Floats:
+        return self._evener.inverse(restored) if self._evener else restored
+
+    @property
+    def _holes(self) -> Mask | None:
+        return self.missing if self.missing.any() else None
+
+    def finished(
+        self, restored: Floats, shares: Floats | None, grain: float, dtype: np.dtype[Any]
+    ) -> NDArray[Any]:
         """The method's result in the image's units, with `grain` of the removed noise put back."""
-        values, missing = self._values, self.missing if self.missing.any() else None
-        stable = self._evener.inverse(restored) if self._evener else restored
-        levels = self.stabiliser.inverse(stable, self._stable, values, missing)
+        values, stable = self._values, self._unevened(restored)
+        levels = self.stabiliser.inverse(stable, self._stable, values, self._holes, shares)
         if grain:
             with np.errstate(all="ignore"):  # what is missing may be infinite
                 levels = np.where(self.missing, levels, (1 - grain) * levels + grain * values)

@@ -23,6 +23,7 @@ from fastlr.pipeline.runs import Frames, by_content, by_noise, mark_spots, origi
 from fastlr.pipeline.scales import restore_in_scales
 from fastlr.pipeline.stillness import Restore, restore_with_means
 from fastlr.pipeline.window import Block
+from fastlr.transforms.flux import pooled_shares
 from fastlr.transforms.neighbourhoods import Floats, Mask
 
 _FULL_SCALES = (1.0, 255.0, 4095.0, 65535.0)
@@ -68,10 +69,9 @@ class Treatment:
             planes = prepared.planes
             part = run.part(len(planes) / (len(set(firsts)) * result.shape[1]))
             restored = self._restore_prepared(prepared, part)
-            arguments = (
-                (plane, own, float(self.grain), result.dtype)
-                for plane, own in zip(planes.values(), itertools.chain(*restored), strict=True)
-            )
+            shares = _pooled_shares(list(planes.values()), restored, run.threads)
+            each = zip(planes.values(), itertools.chain(*restored), shares, strict=True)
+            arguments = ((*own, float(self.grain), result.dtype) for own in each)
             finished = in_order(Plane.finished, arguments, min(run.threads, len(planes)))
             for place, values in zip(planes, finished, strict=True):
                 result[place] = values
@@ -90,14 +90,16 @@ class Treatment:
 
     def _restore_frames(self, prepared: Prepared, run: Run) -> Floats:
         """Remove the frames' own noise across them, and then from each what they have in common."""
-        scene, group, _, shared = prepared
+        scene, group, planes, shared = prepared
+        first_frame = itertools.islice(itertools.cycle(planes.values()), scene.planes.shape[1])
+        noises = [plane.counting_noise for plane in first_frame]  # a mosaic's colours have one
         patterns, restore = Patterns.of(scene), self._restorer(group)
         if shared < LEAST_SHARED:
             white = min(patterns.white, 2 * LEAST_SHARED)
-            joined = restore_with_means(scene, restore, white, run)
+            joined = restore_with_means(scene, restore, noises, white, run)
         else:
             own, common = self._restorer(group, 1 - shared), self._restorer(group, shared)
-            joined = restore_with_means(scene, own, 0.0, run.part(0.5))
+            joined = restore_with_means(scene, own, noises, 0.0, run.part(0.5))
             frames = (replace(scene, planes=frame[None], missing=None) for frame in joined)
             joined = np.concatenate([common(each, run.part(0.5 / len(joined))) for each in frames])
         restore_heights(joined, scene)
@@ -176,6 +178,19 @@ def _shared_noise(frames: Frames, group: ChannelGroup) -> float:
     chosen = pairs[:: -(-len(pairs) // _PAIRS) or 1]
     split = split_of(chosen, group)
     return split.shared if split else 0.0
+
+
+def _pooled_shares(planes: list[Plane], restored: Floats, threads: int) -> list[Floats | None]:
+    """For each plane of joined frames, its share of the light that they lost."""
+    shares: list[Floats | None] = [None] * len(planes)
+    frames, channels = restored.shape[:2]
+    for c in range(channels):
+        if frames > 1 and planes[c].stabiliser.has_losses:
+            found = in_order(
+                Plane.losses, zip(planes[c::channels], restored[:, c], strict=True), threads
+            )
+            shares[c::channels] = pooled_shares(np.stack(list(found)))
+    return shares
 
 
 def _with_repeats(frames: NDArray[Any], firsts: list[int]) -> NDArray[Any]:

@@ -27,8 +27,8 @@ COARSEST = 4  # the side of the pixels that are binned; coarser ones would outre
 _SMALLEST_SIDE = 32  # that is worth halving
 _LEAST_TRAIT = 0.1  # below it, the fitted shares gain under 0.02 dB
 _COARSE_WORK = 0.25
-# Of the variance of wide noise in the brightness, at the coarser scales. Cloth and fur pass for such noise there, and
-# with a greater share, a camera pair that is full of plush ends worse than it began.
+# Of the variance of wide noise in the brightness, at the coarser scales. Cloth and fur pass for
+# such noise there, and with more, a camera pair that is full of plush ends worse than it began.
 _SURE_SHARE = 0.6
 # Local energies, in the noise's variance, at which a gate is half open. The fit sets the shares of
 # a plane with and without its gate, so these need only be of the right order.

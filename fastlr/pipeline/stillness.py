@@ -4,14 +4,16 @@ The means of a long series are a series again, so a group comes to span all of t
 """
 
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 import scipy
 
 from fastlr.methods.scene import Run, Scene
-from fastlr.transforms.neighbourhoods import Floats
+from fastlr.noise.model import ChannelNoise
+from fastlr.transforms.neighbourhoods import Floats, by_pixel
+from fastlr.transforms.pooling import Pooling
 from fastlr.transforms.pyramid import binned
 
 Restore = Callable[[Scene, Run], Floats]  # for any scene with noise of 1
@@ -24,8 +26,10 @@ _CELL, _WIDE = 4, 5
 _LEAST_STILL = 0.1  # share of a scene that makes the means worth their time
 
 
-def restore_with_means(scene: Scene, restore: Restore, pattern: float, run: Run) -> Floats:
-    """`pattern` is the variance of the noise that is the same in all frames."""
+def restore_with_means(
+    scene: Scene, restore: Restore, noises: Sequence[ChannelNoise], pattern: float, run: Run
+) -> Floats:
+    """`noises` are as for `Pooling`. `pattern` is the variance that is the same in all frames."""
     frames = len(scene.planes)
     if frames == 1 or scene.sigma < 1:
         return restore(scene, run)
@@ -41,21 +45,21 @@ def restore_with_means(scene: Scene, restore: Restore, pattern: float, run: Run)
         rest.advance(1)
         return result
 
-    missing = scene.missing
-    noisy = _means(
-        scene.planes if missing is None else np.where(missing, result, scene.planes), bins
-    )
+    missing, variance = scene.missing, (1 - pattern) * share + pattern
+    pooling = Pooling(noises, variance)
+    filled = scene.planes if missing is None else np.where(missing, result, scene.planes)
+    noisy = pooling.forward(filled, lambda planes: _means(planes, bins))
     if missing is not None:
         missing = np.stack([missing[part].all(axis=0) for part in bins])
-    variance = (1 - pattern) * share + pattern
-    unit = np.float32(variance**0.5)
-    shorter = replace(scene, planes=noisy / unit, missing=missing if np.any(missing) else None)
-    means = restore_with_means(shorter, restore, pattern / variance, rest) * unit
+    shorter = replace(scene, planes=noisy, missing=missing if np.any(missing) else None)
+    means = restore_with_means(shorter, restore, pooling.noises, pattern / variance, rest)
+    means = pooling.inverse(means)
     for part, cells in zip(bins, stillness, strict=True):
         weight = _enlarged(cells, result.shape[2:])
         for frame in range(part.start, part.stop):
             step = _as_lit(_mixed(means, mixes[frame]), result[frame], gains[frame]) - result[frame]
-            drift = np.einsum("cyx,yx->c", step, weight) / (weight.sum() + np.float32(1e-6))
+            excess = result[frame] + step - filled[frame]
+            drift = np.einsum("cyx,yx->c", excess, weight) / (weight.sum() + np.float32(1e-6))
             result[frame] += weight * (step - drift[:, None, None])  # each frame keeps its mean
     return result
 
@@ -102,5 +106,5 @@ def _stillness(changes: Iterable[Floats], bins: list[slice]) -> Floats:
 
 
 def _enlarged(cells: Floats, shape: tuple[int, ...]) -> Floats:
-    pixels = cells.repeat(_CELL, 0).repeat(_CELL, 1)[: shape[0], : shape[1]]
+    pixels = by_pixel(cells, _CELL, shape)
     return np.asarray(scipy.ndimage.uniform_filter(pixels, _CELL + 1))

@@ -7,9 +7,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from fastlr.kernels.filters.scans import mark_summits
-from fastlr.transforms.neighbourhoods import Floats, Mask, regional_mean
+from fastlr.transforms.neighbourhoods import Floats, Mask, by_pixel, regional_mean, regional_sums
 
 _CELL = 12  # side of the cells whose means are restored, five by five at a time
+_NO_WEIGHT = 1e-3
+_TENT = (19 / 9) ** 2  # the sum of a region's squared weights over that of its weights
+_BY_CHANCE = 2.5  # standard errors, at which half of a frame's own loss is believed
 _REACH = 4  # of a source's window
 _DISTANCE = np.hypot(*np.mgrid[-_REACH : _REACH + 1, -_REACH : _REACH + 1])
 _APERTURE, _SKY = _DISTANCE < 3.3, _DISTANCE > 3.9
@@ -61,11 +64,38 @@ def lost_means(
     restored: Floats, pixels: Floats, missing: Mask | None, weight: NDArray[Any] | None = None
 ) -> Floats:
     """What regional means lack, shared out evenly or in proportion to `weight`."""
+    total, count = losses(restored, pixels, missing, weight)
+    return shared_out(total / np.maximum(count, _NO_WEIGHT), restored.shape, weight)
+
+
+def losses(
+    restored: Floats, pixels: Floats, missing: Mask | None, weight: NDArray[Any] | None
+) -> Floats:
+    """For each cell, the light that its region lacks and the weight that it has."""
     lost, counted = pixels - restored, 1.0 if weight is None else weight
     if missing is not None:
         lost, counted = lost * ~missing, counted * ~missing
-    share = regional_mean(lost, counted, _CELL)
-    return share if weight is None else np.multiply(share, weight, dtype=np.float32)
+    return regional_sums(lost, counted, _CELL)
+
+
+def shared_out(shares: Floats, shape: tuple[int, ...], weight: NDArray[Any] | None) -> Floats:
+    plane = by_pixel(shares, _CELL, shape)
+    return plane if weight is None else np.multiply(plane, weight, dtype=np.float32)
+
+
+def pooled_shares(frames: Floats) -> Floats:
+    """What to share out in joined frames, from their `losses` with the variance as the weight.
+
+    One frame's loss in a region is mostly its noise, which would come back as flicker. So it gets
+    the loss of all frames there, its own over the whole plane, and whatever chance cannot explain.
+    """
+    total, count = frames[:, 0], np.maximum(frames[:, 1], _NO_WEIGHT)
+    usual = total.sum(axis=0) / count.sum(axis=0)
+    own = total / count - usual
+    surprise = np.square(np.square(own, dtype=float) * count / (_TENT * _BY_CHANCE**2))
+    doubted = own / (1 + surprise)
+    overall = (doubted * count).sum(axis=(1, 2)) / count.sum(axis=(1, 2))
+    return np.asarray(usual + own - doubted + overall[:, None, None], np.float32)
 
 
 def lost_medians(restored: Floats, pixels: Floats, missing: Mask | None, sigmas: Floats) -> Floats:

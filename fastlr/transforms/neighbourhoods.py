@@ -116,13 +116,22 @@ def square_sum(mask: Mask, side: int, mode: Any = "constant") -> NDArray[np.uint
 
 def regional_mean(values: Floats, weight: NDArray[Any] | float, cell: int) -> Floats:
     """The sum of a plane's `values` over that of `weight`, in a tent five `cell`s wide."""
+    total, count = regional_sums(values, weight, cell)
+    return by_pixel(total / np.maximum(count, 1e-3), cell, values.shape)
+
+
+def regional_sums(values: Floats, weight: NDArray[Any] | float, cell: int) -> Floats:
+    """Both sums of `regional_mean`, for each cell."""
     height, width = values.shape
     sums = np.zeros((2, round_up(height, cell), round_up(width, cell)), np.float32)
     sums[0, :height, :width], sums[1, :height, :width] = values, weight
     sums = sums.reshape(2, -1, cell, sums.shape[2]).sum(axis=2)
-    total, count = box_sum(box_sum(framed(sums.reshape(2, sums.shape[1], -1, cell).sum(axis=3), 2)))
-    mean: Floats = total / np.maximum(count, 1e-3)
-    return mean.repeat(cell, 1)[:, :width].repeat(cell, 0)[:height]
+    return box_sum(box_sum(framed(sums.reshape(2, sums.shape[1], -1, cell).sum(axis=3), 2)))
+
+
+def by_pixel(cells: Floats, cell: int, shape: tuple[int, ...]) -> Floats:
+    """A plane of this `shape`, with each cell's value in all its pixels."""
+    return cells.repeat(cell, 1)[:, : shape[1]].repeat(cell, 0)[: shape[0]]
 
 
 def median_of_nine(values: Floats) -> Floats:

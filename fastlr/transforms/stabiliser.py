@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fastlr.noise.model import ChannelNoise
 from fastlr.transforms.broken_line import BrokenLine
 from fastlr.transforms.clipping import clipped_mean, unclipped
-from fastlr.transforms.flux import lost_means, lost_medians, with_source_flux
+from fastlr.transforms.flux import losses, lost_means, lost_medians, shared_out, with_source_flux
 from fastlr.transforms.neighbourhoods import LARGEST, Floats, Mask, scaled, working_dtype
 
 _KNOTS = 96  # of the table between the curve's ends
@@ -29,11 +29,26 @@ class Stabiliser:
             self._tabulate()
 
     def forward(self, values: NDArray[Any]) -> Floats:
-        pixels = scaled(values, self.noise.centre, self.unit)
+        return self.stable(scaled(values, self.noise.centre, self.unit))
+
+    def stable(self, pixels: Floats) -> Floats:
+        """`forward` for pixels that are centred and scaled already."""
         if not self.is_curved:
             return pixels
         stable = self._to_stable(pixels)
         return stable.clip(-LARGEST, LARGEST, out=stable)
+
+    def linear(self, stable: Floats) -> Floats:
+        """The inverse of `stable`, for noisy pixels."""
+        return self._from_stable(stable) if self.is_curved else stable
+
+    def mean_of(self, levels: Floats) -> Floats:
+        """The mean of `stable` under the noise."""
+        return self._to_expected(levels) if self.is_curved else levels
+
+    def level_of(self, means: Floats) -> Floats:
+        """The inverse of `mean_of`."""
+        return self._from_expected(means) if self.is_curved else means
 
     def expected(self, values: NDArray[Any]) -> Floats:
         """The mean of `forward` under the noise, for clean `values`: what `inverse` undoes."""
@@ -42,14 +57,22 @@ class Stabiliser:
             return pixels
         if not self.noise.is_developed:
             pixels = clipped_mean(pixels, self.noise, self.unit, self.variance(pixels) + 1e-3)
-        return self._to_expected(pixels) if self.is_curved else pixels
+        return self.mean_of(pixels)
 
     def inverse(
-        self, restored: Floats, pixels: Floats, values: NDArray[Any], missing: Mask | None
+        self,
+        restored: Floats,
+        pixels: Floats,
+        values: NDArray[Any],
+        missing: Mask | None,
+        shares: Floats | None = None,
     ) -> NDArray[Any]:
-        """The image's levels for what a method `restored` from ``pixels = forward(values)``."""
+        """The image's levels for what a method `restored` from ``pixels = forward(values)``.
+
+        Joined frames have `shares` of the light that was lost, which come from their `losses`.
+        """
         if not self.is_plain and self.sigma == 1:
-            restored, pixels = self._unbiased(restored, pixels, values, missing)
+            restored, pixels = self._unbiased(restored, pixels, values, missing, shares)
         # Adding the change to the input keeps the digits that float32 cannot hold.
         dtype = working_dtype(values.dtype, self.unit)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -61,7 +84,12 @@ class Stabiliser:
         return result
 
     def _unbiased(
-        self, restored: Floats, pixels: Floats, values: NDArray[Any], missing: Mask | None
+        self,
+        restored: Floats,
+        pixels: Floats,
+        values: NDArray[Any],
+        missing: Mask | None,
+        shares: Floats | None,
     ) -> tuple[Floats, Floats]:
         """`restored` and `pixels` on a linear scale, with the light that the method lost."""
         noise = self.noise
@@ -71,17 +99,39 @@ class Stabiliser:
                 restored = self._from_expected(restored)
             sigmas = np.sqrt(self.variance(restored) + 1e-3, dtype=np.float32)
             return restored + lost_medians(restored, pixels, missing, sigmas), pixels
-        if noise.curve or noise.floor or noise.ceiling or noise.sigma < 3 * noise.step:
-            restored = restored + lost_means(restored, pixels, missing)  # to skewed noise
+        is_skewed = noise.curve or noise.floor or noise.ceiling or noise.sigma < 3 * noise.step
+        if is_skewed and shares is None:
+            restored = restored + lost_means(restored, pixels, missing)
         if not self.is_curved:
             restored = with_source_flux(restored, pixels, missing, restored)
             return unclipped(restored, noise, self.unit), pixels
-        pixels = scaled(values, noise.centre, self.unit)
-        linear = self._from_expected(restored)
-        linear = with_source_flux(linear, pixels, missing, restored)
-        variance = self.variance(linear).astype(np.float32, copy=False) + np.float32(1e-3)
-        linear += lost_means(linear, pixels, missing, variance)
+        linear, pixels, variance = self._on_linear_scale(restored, values, missing)
+        if shares is None:
+            linear += lost_means(linear, pixels, missing, variance)
+        else:
+            linear += shared_out(shares, linear.shape, variance)
         return unclipped(linear, noise, self.unit, variance), pixels
+
+    @property
+    def has_losses(self) -> bool:
+        return self.is_curved and self.sigma == 1 and not self.noise.is_developed
+
+    def losses(self, restored: Floats, values: NDArray[Any], missing: Mask | None) -> Floats:
+        """The light that each region lacks, if the stabiliser `has_losses`."""
+        linear, pixels, variance = self._on_linear_scale(restored, values, missing)
+        return losses(linear, pixels, missing, variance)
+
+    def _on_linear_scale(
+        self, restored: Floats, values: NDArray[Any], missing: Mask | None
+    ) -> tuple[Floats, Floats, Floats]:
+        """`restored`, the `values`, and their variance."""
+        pixels = scaled(values, self.noise.centre, self.unit)
+        linear = with_source_flux(self._from_expected(restored), pixels, missing, restored)
+        return (
+            linear,
+            pixels,
+            self.variance(linear).astype(np.float32, copy=False) + np.float32(1e-3),
+        )
 
     def variance(self, levels: NDArray[Any]) -> NDArray[Any]:
         """The noise's variance at centred and scaled `levels`, in the same units."""
@@ -118,7 +168,12 @@ class Stabiliser:
         expected = below + (above - below) * (gap - skew) / (2 * gap)
         expected = np.maximum.accumulate(expected)
         usual = np.searchsorted(levels, np.sort([first - width / 2, first + 2 * width]))
-        self._to_stable, self._to_expected, self._from_expected = (
+        self._to_stable, self._from_stable, self._to_expected, self._from_expected = (
             BrokenLine(knots, heights, tuple(knots[usual]))
-            for knots, heights in ((levels, stable), (levels, expected), (expected, levels))
+            for knots, heights in (
+                (levels, stable),
+                (stable, levels),
+                (levels, expected),
+                (expected, levels),
+            )
         )

@@ -4,8 +4,6 @@ In a line of pixels, the even ones show where the subject is smooth, and the odd
 show the noise there. White noise in the two is independent, so the choice favours no low values.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from fastlr.noise.estimate.sample import Tiles
@@ -31,10 +29,7 @@ def within_gaps(noise: ChannelNoise, tiles: Tiles) -> ChannelNoise:
     pixels = np.where(is_void, np.float32(np.nan), stabiliser.forward(tiles.values))
     factor = min(_in_gaps(pixels), _in_gaps(pixels.swapaxes(1, 2)))
     factor = max(factor, noise.step / noise.sigma / 2)  # fainter noise is lost in the rounding
-    if factor * _OVERRULED > 1:
-        return noise
-    curve = tuple((level, sigma * factor) for level, sigma in noise.curve)
-    return replace(noise, sigma=noise.sigma * factor, curve=curve, gain=noise.gain * factor**2)
+    return noise if factor * _OVERRULED > 1 else noise.scaled(factor)
 
 
 def _in_gaps(pixels: Floats) -> float:
