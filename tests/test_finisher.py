@@ -17,7 +17,7 @@ from fastlr.methods.finisher.network import Pass
 from fastlr.methods.method import Method
 from fastlr.methods.scene import Run, Scene
 from fastlr.noise.model import ChannelGroup
-from fastlr.pipeline.scales import at_scale
+from fastlr.pipeline.scales import at_scale, shipped_shares
 from fastlr.training.apertures import apertures_of, with_shared_error
 from fastlr.training.finisher import Exercise, Trainer, untrained_network
 from fastlr.training.network_gradient import RecordedPass
@@ -194,3 +194,12 @@ def test_a_level_that_is_too_high_is_not_undone(monkeypatch):
     error = error_of_inpainting()
     monkeypatch.setattr(Method, "finished", Method.restore)
     assert error < 1.15 * error_of_inpainting()
+
+
+def test_the_scales_are_refitted_in_the_shapes_that_ship(tmp_path):
+    retrain("scales", tmp_path, 0.01, 1)
+    with np.load(tmp_path / "scales.npz") as fitted:
+        for name, shipped in shipped_shares()._asdict().items():
+            assert fitted[name].shape == shipped.shape
+            assert np.isfinite(fitted[name]).all()
+        assert fitted["polishing"].any()

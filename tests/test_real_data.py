@@ -261,3 +261,14 @@ def test_denoise_is_a_sound_prior_for_deblurring():
         spectrum = (blur * np.fft.rfft2(image) + pull * np.fft.rfft2(estimate)) / (blur**2 + pull)
         estimate = fastlr.denoise(np.fft.irfft2(spectrum), sigma)
     assert rms(estimate - clean) < 0.7 * rms(image - clean)
+
+
+def test_smooth_colour_noise_goes_at_half_resolution_as_well_as_at_full(monkeypatch):
+    clean = colour_photo()
+    image = noisy(clean, 5, 1, blur=2.5) + noisy(np.zeros(clean.shape[:2]), 6, blur=0.7)[..., None]
+    model = fastlr.estimate_noise(image, channel_axis=-1)
+    quick = fastlr.denoise(image, model, channel_axis=-1)
+    monkeypatch.setattr("fastlr.pipeline.colour.has_smooth_colour_noise", lambda scene: False)
+    full = fastlr.denoise(image, model, channel_axis=-1)
+    assert not np.array_equal(quick, full)
+    assert gain(full, quick, clean) > -0.2

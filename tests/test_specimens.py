@@ -161,13 +161,13 @@ def test_skewed_noise_and_alternating_rows_are_no_mosaic():
 
 
 def test_burnt_out_colours_stay_and_do_not_spoil_a_mosaic():
-    light = ndimage.gaussian_filter(mosaic()[0].reshape(64, 2, 64, 2), (1, 0, 1, 0)) ** 2 / 4
+    light = ndimage.gaussian_filter(mosaic()[0].reshape(64, 2, 64, 2), (1, 0, 1, 0)) ** 2 / 130
     light = light.reshape(128, 128)
-    clean, image = light.clip(0, 20_000), np.random.default_rng(1).poisson(light).clip(0, 20_000)
+    clean, image = light.clip(0, 600), np.random.default_rng(1).poisson(light).clip(0, 600)
     found = fastlr.estimate_noise(image).channels[0]
-    known = replace(found, gain=1.0, curve=((1.0, 1.0), (20_000.0, 141.4)), fill_values=(20_000.0,))
+    known = replace(found, gain=1.0, curve=((1.0, 1.0), (600.0, 600**0.5)), fill_values=(600.0,))
     result = fastlr.denoise(image, replace(fastlr.estimate_noise(image), channels=(known,)))
-    assert (result[image == 20_000] == 20_000).all()
+    assert (result[image == 600] == 600).all()
     assert rms(np.sqrt(result.clip(0)) - np.sqrt(clean)) < rms(np.sqrt(image) - np.sqrt(clean))
 
 

@@ -123,3 +123,10 @@ def product(rows: NDArray[Any], matrix: NDArray[Any]) -> NDArray[Any]:
     else:  # one row goes to a routine that takes threads far sooner
         np.einsum("ij,jk->ik", flat[whole:], matrix, out=result[whole:])
     return result.reshape(*rows.shape[:-1], matrix.shape[1])
+
+
+def mixed(mixing: NDArray[np.float32] | None, planes: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Components from channels, which lie along the first axis. The transpose goes back."""
+    if mixing is None or (mixing.size == 1 and mixing[0, 0] == 1):
+        return planes
+    return np.einsum("ij,j...->i...", mixing, planes)

@@ -59,10 +59,3 @@ class Run:
     def part(self, weight: float) -> "Run":
         """The run for a step that is `weight` of this one."""
         return Run(self.threads, lambda share: self.advance(share * weight))
-
-
-def mixed(mixing: NDArray[np.float32] | None, planes: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Components from channels, which lie along the first axis. The transpose goes back."""
-    if mixing is None or (mixing.size == 1 and mixing[0, 0] == 1):
-        return planes
-    return np.einsum("ij,j...->i...", mixing, planes)

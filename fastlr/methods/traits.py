@@ -9,10 +9,10 @@ import math
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from fastlr.common.arrays import product
+from fastlr.common.arrays import mixed, product
 from fastlr.kernels.linalg.cosine import cosine_matrix
 from fastlr.kernels.simd.vector import Floats
-from fastlr.methods.scene import Scene, mixed
+from fastlr.methods.scene import Scene
 
 # CORRELATED: the noise's spectrum is far from flat. SOFT and BANDED: the signal ends before the
 # middle or the high frequencies, as it does behind optics. EVEN: its detail is alike everywhere,

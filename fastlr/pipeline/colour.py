@@ -8,16 +8,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastlr.methods.scene import Scene, mixed
+from fastlr.common.arrays import mixed
+from fastlr.methods.scene import Scene
 from fastlr.transforms.neighbourhoods import Floats
 from fastlr.transforms.pyramid import blurred, doubled, halved
 
-PLANES = 5
 # Of the first component's finest noise. Simulated cameras lie below it, and plain conversions of
 # their raw files above 0.7.
 _FINE_COLOUR = 0.25
-# Energies, in the noise's variance, at which a gate is half open. A factor of 3 changes nothing.
-_COLOUR_DETAIL, _COARSE_DETAIL, _BRIGHT_DETAIL = 0.15, 0.02, 0.1
+# Energies, in the noise's variance, at which a gate is half open.
+COLOUR_GATES, _BRIGHT_GATE = (0.1, 0.6), 0.1
 
 
 def has_smooth_colour_noise(scene: Scene) -> bool:
@@ -39,18 +39,21 @@ def first_component(scene: Scene) -> Scene:
     )
 
 
-def details(observed: Floats, coarse: Floats, lead: Floats, variances: Floats) -> list[Floats]:
-    """What the doubled `coarse` colour may lack, given the `observed` and the restored `lead`."""
-    shape, small_lead = observed.shape, halved(lead)
-    own, guide = observed - doubled(halved(observed), shape), lead - doubled(small_lead, shape)
+def upsampled(
+    observed: Floats, coarse: Floats, lead: Floats, variances: Floats
+) -> tuple[Floats, list[Floats]]:
+    """The `coarse` colour with all the `observed` detail, and planes that may be noise in that.
+
+    `lead` is the restored brightness. The planes vanish where the detail is far above the noise.
+    """
+    shape = observed.shape
+    own, guide = (fine - doubled(halved(fine), shape) for fine in (observed, lead))
 
     def around(plane: Floats) -> Floats:
         return blurred(halved(plane))
 
-    slope = around(own * guide) / (around(guide * guide) + np.float32(_BRIGHT_DETAIL))
-    guided = doubled(slope, shape) * guide
-    rest = own - guided
-    is_flat = doubled(1 / (1 + around(rest * rest) / (_COLOUR_DETAIL * variances)), shape)
-    blur = coarse - blurred(coarse)
-    faint = blur / (1 + blurred(blur * blur) / (_COARSE_DETAIL * variances))
-    return [guided, rest, rest * is_flat, doubled(blur, shape), doubled(faint, shape)]
+    slope = around(own * guide) / (around(guide * guide) + np.float32(_BRIGHT_GATE))
+    rest = own - doubled(slope, shape) * guide
+    energy = around(rest * rest) / variances
+    faint = [rest * doubled(1 / (1 + energy / gate), shape) for gate in COLOUR_GATES]
+    return doubled(coarse, shape) + own, faint

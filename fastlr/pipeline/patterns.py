@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlr.methods.scene import Run, Scene, mixed
+from fastlr.common.arrays import mixed
+from fastlr.methods.scene import Run, Scene
 from fastlr.noise.series.pattern import Pattern
 from fastlr.pipeline.stillness import Restore
 from fastlr.transforms.neighbourhoods import Floats, interpolated

@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastlr.common.arrays import mixed
 from fastlr.methods.method import Method
 from fastlr.methods.model_file import SHIPPED
-from fastlr.methods.scene import Run, Scene, mixed
+from fastlr.methods.scene import Run, Scene
 from fastlr.methods.traits import CORRELATED, EVEN, EXCESS, SOFT, traits_of
 from fastlr.noise.model import ChannelGroup
 from fastlr.noise.spectrum import autocovariance
@@ -134,10 +135,8 @@ class Scales(NamedTuple):
                 "polishing", estimate, _details(estimate, observed[:, : len(variances)], variances)
             )
         if is_lead_only:
-            details = colour.details(
-                observed[:, 1:], coarse[:, 1:], estimate, _variances(scene)[1:]
-            )
-            others = take("colouring", doubled(coarse[:, 1:], estimate.shape), details, first=1)
+            given = observed[:, 1:], coarse[:, 1:], estimate, _variances(scene)[1:]
+            others = take("colouring", *colour.upsampled(*given), first=1)
             estimate = np.concatenate([estimate, others], axis=1)
         return _mixed(None if scene.mixing is None else scene.mixing.T, estimate) * unit
 

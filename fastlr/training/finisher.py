@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastlr.common.arrays import mixed
 from fastlr.kernels.network.resampling import INPUTS
 from fastlr.kernels.simd.vector import Floats
 from fastlr.methods.finisher.evidence import CONDITIONS, EXPERTS, Context, View, evidence
 from fastlr.methods.finisher.network import Layer, Network
 from fastlr.methods.method import Method
-from fastlr.methods.scene import Run, mixed
+from fastlr.methods.scene import Run
 from fastlr.training.apertures import Apertures, with_shared_error
 from fastlr.training.descent import Adam
 from fastlr.training.mosaic import Mosaic

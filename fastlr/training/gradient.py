@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastlr.common.arrays import mixed
 from fastlr.kernels.engine.walk import blank, padded, tile_count
 from fastlr.kernels.estimators.shrinkage.forward import Shrinkage
 from fastlr.kernels.estimators.shrinkage.gradient import prepare_gradient, reverse_walk
@@ -12,7 +13,7 @@ from fastlr.kernels.estimators.shrinkage.layout import CONSTANTS, MOMENTUM
 from fastlr.kernels.simd.vector import Floats
 from fastlr.methods.osc.model import OscStage
 from fastlr.methods.osc.staged import Restoration, group_microseconds
-from fastlr.methods.scene import Run, Scene, mixed
+from fastlr.methods.scene import Run, Scene
 
 
 class _Record(NamedTuple):

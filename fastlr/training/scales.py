@@ -5,16 +5,19 @@ from pathlib import Path
 
 import numpy as np
 
+from fastlr.common.arrays import mixed
 from fastlr.kernels.simd.vector import Floats
 from fastlr.methods.method import Method
-from fastlr.methods.scene import Run, mixed
-from fastlr.pipeline import colour
+from fastlr.methods.scene import Run
+from fastlr.pipeline.colour import COLOUR_GATES
 from fastlr.pipeline.scales import Scales, Shares, Step
 from fastlr.training.apertures import with_shared_error
 from fastlr.training.recorded import Recording, recording
 from fastlr.transforms.pyramid import halved
 
-_SHAPES = Shares(*(np.zeros(shape, np.float32) for shape in ((2, 10), (5, 10), (colour.PLANES, 1))))
+_SHAPES = Shares(
+    *(np.zeros(shape, np.float32) for shape in ((2, 10), (5, 10), (len(COLOUR_GATES), 1)))
+)
 _ROUNDS, _SHOTS, _SIDE = 3, 200, 256  # each scale's input depends on the shares of the last round
 _LEAST_ERROR = 0.01
 _RIDGE = 3e-3

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastlr.common.arrays import mixed
 from fastlr.kernels.simd.vector import Floats
-from fastlr.methods.scene import Scene, mixed
+from fastlr.methods.scene import Scene
 from fastlr.methods.traits import BANDED, CORRELATED, COUNTED, EVEN, FAINT, INHERITED, SOFT
 
 SCALES = 4  # whose pixels are 1, 2, 4 and 8 wide

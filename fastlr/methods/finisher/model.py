@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fastlr.common.arrays import mixed
 from fastlr.kernels.simd.vector import Floats
 from fastlr.methods.finisher.evidence import evidence
 from fastlr.methods.finisher.limits import within_limits
 from fastlr.methods.finisher.network import Layer, Network, Pass
 from fastlr.methods.model_file import SHIPPED, ModelFile, StoredModel, write_model
-from fastlr.methods.scene import Scene, mixed
+from fastlr.methods.scene import Scene
 
 _UNLIMITED = np.float32(1e30)
 

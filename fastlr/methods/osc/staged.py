@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fastlr.common.arrays import mixed
 from fastlr.kernels.engine.walk import blank, padded
 from fastlr.kernels.estimators.shrinkage.feedback import Iterate, feed_back
 from fastlr.kernels.estimators.shrinkage.forward import Shrinkage, prepare, shape_of, shrink_walk
@@ -10,7 +11,7 @@ from fastlr.kernels.simd.vector import Floats, aligned
 from fastlr.methods.frames import by_frame, first_guess, in_one_plane
 from fastlr.methods.method import Algorithm
 from fastlr.methods.osc.model import OscConfig, OscStage
-from fastlr.methods.scene import Run, Scene, mixed
+from fastlr.methods.scene import Run, Scene
 from fastlr.methods.traits import believed, coefficient_deviations
 
 

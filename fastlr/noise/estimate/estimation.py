@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fastlr.common.arrays import mixed
 from fastlr.noise.estimate.channel import Finding, examine
 from fastlr.noise.estimate.clipping import with_clipping, within_pile
 from fastlr.noise.estimate.colour import has_palette, principal_components, related_channels
@@ -139,7 +140,7 @@ def _under_lattice(
     """A periodic pattern passes for correlated noise, unless its spectrum is seen in detail."""
     tiles = variation.sample.thinned(*TILES).channels()
     pixels = _in_noise_units(variation.channels(1), [tiles[c] for c in group.channels])
-    logs = energies_between_peaks(np.einsum("ij,j...->i...", np.array(group.mixing, "f4"), pixels))
+    logs = energies_between_peaks(mixed(np.array(group.mixing, np.float32), pixels))
     if logs is None:
         return found
     is_white = np.ptp(logs[:, : TOP + 1], axis=1) < FLAT_WITHIN

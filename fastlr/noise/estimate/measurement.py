@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fastlr.common.arrays import mixed
 from fastlr.noise.estimate.bins import Bins, by_level, by_place
 from fastlr.noise.estimate.field import fit_field
 from fastlr.noise.estimate.levels import Law, fit_laws
@@ -114,8 +115,7 @@ class Variation:
                 usable &= seen.usable[number] & (left >= min(_LEAST_LEFT, law.left.max()))
             if number == 0 and not usable.any():
                 usable = self.seen[0].usable[0]
-            if len(own) > 1:
-                evened = np.einsum("ij,j...->i...", mixing, evened)
+            evened = mixed(mixing, evened)
             spikiness = self.seen[len(own) // 2].scales[number].spikiness
             scales.append(Scale(evened, spikiness, usable, own[0].gap, own[0].independence))
         return scales
