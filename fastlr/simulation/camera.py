@@ -30,14 +30,20 @@ class Camera:
     luma_width: float
     chroma_width: float
     smoothing_limit: float  # the variance of the detail that is smoothed, in that of the noise
+    blotch_smoothing: float  # as `luma_smoothing`, at three times the width
+    softening: float  # the width of the blur that hides what demosaicing got wrong
     sharpening: float
+    sharpening_width: float
+    sharpening_limit: float  # as `smoothing_limit`, for detail that is too faint to be sharpened
 
     @classmethod
     def random(cls, rng: Random) -> "Camera":
         is_processed = rng.random() < 0.65  # by the camera; otherwise a plain raw conversion
         photon = log_uniform(rng, 6e-5, 1.2e-2 if is_processed else 5e-2)
+        is_selective = rng.random() < 2 / 3  # and so leaves more noise on detail than beside it
+        is_dark = not is_processed and rng.random() < 0.3
         return cls(
-            exposure=min(log_uniform(rng, 0.08, 4), 1),
+            exposure=log_uniform(rng, 0.01, 0.3) if is_dark else min(log_uniform(rng, 0.08, 4), 1),
             gains=np.array([rng.uniform(1.3, 2.6), 1, rng.uniform(1.3, 2.6)], "f4")[:, None, None],
             saturation=rng.uniform(1, 1.9),
             gamma=rng.uniform(1.8, 2.4),
@@ -47,10 +53,14 @@ class Camera:
             clips_raw=rng.random() < 0.5,
             sharp_demosaicing=min(rng.uniform(0, 1.4), 1),
             luma_smoothing=is_processed * min(rng.uniform(0.1, 1.2), 1),
-            luma_width=log_uniform(rng, 0.6, 2),
+            luma_width=log_uniform(rng, 0.5, 1.4),
             chroma_width=is_processed * log_uniform(rng, 0.8, 6),
             smoothing_limit=log_uniform(rng, 0.3, 6),
-            sharpening=is_processed * rng.uniform(0, 1.3),
+            blotch_smoothing=is_selective * max(rng.uniform(-0.3, 0.7), 0),
+            softening=rng.uniform(0.2, 0.5),
+            sharpening=rng.uniform(0, 1.8),
+            sharpening_width=log_uniform(rng, 0.7, 1.8),
+            sharpening_limit=is_selective * log_uniform(rng, 0.05, 6),
         )
 
     def photograph(self, subject: Floats, rng: Random) -> tuple[Floats, Floats]:
@@ -78,9 +88,16 @@ class Camera:
     def _processed(self, pair: Floats) -> tuple[Floats, Floats]:
         luma = np.einsum("c,pcyx->pyx", _LUMA, pair)[:, None]
         chroma = blurred(pair - luma, self.chroma_width)
-        limit = self.smoothing_limit * float(np.var(luma[0] - luma[1]))
-        luma = cored(luma, self.luma_width, limit, self.luma_smoothing)
-        noisy, clean = (luma + self.sharpening * (luma - blurred(luma, 1)) + chroma).clip(0, 255)
+
+        def smoothed(luma: Floats, width: float, limit: float, share: float) -> Floats:
+            return cored(luma, width, limit * float(np.var(luma[0] - luma[1])), share)
+
+        luma = smoothed(luma, self.luma_width, self.smoothing_limit, self.luma_smoothing)
+        luma = smoothed(luma, 3 * self.luma_width, self.smoothing_limit, self.blotch_smoothing)
+        luma = blurred(luma, self.softening)
+        edges = smoothed(luma, self.sharpening_width, self.sharpening_limit, 1)
+        edges -= blurred(luma, self.sharpening_width)
+        noisy, clean = (luma + self.sharpening * edges + chroma).clip(0, 255)
         return noisy, clean
 
 

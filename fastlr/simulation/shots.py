@@ -146,8 +146,8 @@ def sky(rng: Random, side: int) -> Shot:
 
 def photographed(rng: Random, side: int) -> Shot:
     subject = subjects.photograph(rng, side, log_uniform(rng, 0.6, 4))
-    if rng.random() < 0.12:  # cloth, fur or stone, whose grain may be no stronger than the noise
-        grain = _grey(subjects.texture(rng, side))
+    if rng.random() < 0.3:  # cloth, fur or stone, whose grain may be no stronger than the noise
+        grain = blurred(_grey(subjects.texture(rng, side)), rng.uniform(0, 1))
         grain -= blurred(grain, 4)
         is_covered = smooth_field(rng, side, side / 5) < rng.uniform(0.3, 2)
         contrast = log_uniform(rng, 0.015, 0.12) / (float(grain.std()) + 1e-3)

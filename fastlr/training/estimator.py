@@ -1,6 +1,7 @@
 """Fitting the noise estimator's two networks to the simulator, and to nothing else."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,13 +18,17 @@ from fastlr.noise.estimate.spectrum import ESTIMATED, WHITE_WITHIN, Scale
 from fastlr.noise.hints import Hints
 from fastlr.simulation.chance import Random, pick
 from fastlr.simulation.shots import Shot, random_shot
-from fastlr.training.perceptron import fit_network
+from fastlr.training.perceptron import averaged, fit_network
 from fastlr.transforms.neighbourhoods import scaled
 
 Example = tuple[Floats, Floats]  # rows of features, and of targets
 
 _UNEVEN_SHARE = 0.3  # of the shots, whose noise is made to vary by place
 SHOTS = {"bins": 9000, "spectrum": 48_000}
+_FITS = {
+    "bins": 1,
+    "spectrum": 3,
+}  # one fit alone varies by chance on what is rare in the simulator
 _SIDES = {32: 2, 48: 3, 64: 10, 96: 20, 128: 30, 176: 20, 256: 15}
 _HOLED_SHARE = 0.1
 _FLATTER_SHARE = 0.7  # of the patches, in which noise counts: JPEG also adds error to texture
@@ -44,8 +49,10 @@ def fit_estimator(folder: Path, effort: float = 1.0) -> None:
         for name, examples, widths, loss in fits:
             shots = max(round(SHOTS[name] * effort), 10)
             features, targets = simulated(examples, range(shots))
-            fitted = fit_network(features, targets, widths, loss, max(round(36_000 * effort), 10))
-            fitted.save(folder / f"noise-{name}.npz")
+            fit = partial(
+                fit_network, features, targets, widths, loss, max(round(36_000 * effort), 10)
+            )
+            averaged(list(map(fit, range(_FITS[name])))).save(folder / f"noise-{name}.npz")
             network.network.cache_clear()
     finally:
         network.FOLDER = shipped

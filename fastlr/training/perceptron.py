@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Callable, Sequence
 
 import numpy as np
+import scipy
 
 from fastlr.kernels.simd.vector import Floats
 from fastlr.noise.estimate.network import Network
@@ -17,10 +18,10 @@ _TAIL = 1e-3  # of the examples, beyond the limits that features are held to
 
 
 def fit_network(
-    features: Floats, targets: Floats, widths: Sequence[int], loss: Loss, steps: int
+    features: Floats, targets: Floats, widths: Sequence[int], loss: Loss, steps: int, seed: int = 0
 ) -> Network:
     """`widths` are those of the hidden layers, then of the outputs."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     limits = np.quantile(features, [_TAIL, 1 - _TAIL], axis=0).astype(np.float32)
     features = np.clip(features, *limits)
     mean, scale = features.mean(axis=0), features.std(axis=0) + np.float32(1e-3)
@@ -52,3 +53,15 @@ def fit_network(
     layers[0][:-1] /= scale[:, None]
     layers[0][-1] -= mean @ layers[0][:-1]
     return Network(limits, tuple(layers))
+
+
+def averaged(networks: Sequence[Network]) -> Network:
+    """One network that gives the mean of several, which were fitted to the same features."""
+    first, *hidden, last = zip(*(network.layers for network in networks), strict=True)
+    layers = [np.hstack(first)]
+    for own in hidden:
+        weights = scipy.linalg.block_diag(*(layer[:-1] for layer in own))
+        layers.append(np.vstack([weights, np.hstack([layer[-1] for layer in own])]))
+    biases = np.sum([layer[-1] for layer in last], axis=0)
+    layers.append(np.vstack([*(layer[:-1] for layer in last), biases]) / len(networks))
+    return Network(networks[0].limits, tuple(layers))

@@ -9,15 +9,12 @@ from fastlr.common.arrays import mixed
 from fastlr.kernels.simd.vector import Floats
 from fastlr.methods.method import Method
 from fastlr.methods.scene import Run
-from fastlr.pipeline.colour import COLOUR_GATES
 from fastlr.pipeline.scales import Scales, Shares, Step
 from fastlr.training.apertures import with_shared_error
 from fastlr.training.recorded import Recording, recording
 from fastlr.transforms.pyramid import halved
 
-_SHAPES = Shares(
-    *(np.zeros(shape, np.float32) for shape in ((2, 10), (5, 10), (len(COLOUR_GATES), 1)))
-)
+_SHAPES = Shares(np.zeros((2, 10), np.float32), np.zeros((5, 10), np.float32))
 _ROUNDS, _SHOTS, _SIDE = 3, 200, 256  # each scale's input depends on the shares of the last round
 _LEAST_ERROR = 0.01
 _RIDGE = 3e-3
@@ -39,7 +36,7 @@ def _add(sums: dict[str, np.ndarray], shot: Recording, step: Step) -> None:
     clean, apertures = shot.clean, shot.apertures
     for _ in range(step.cell // 2):
         clean, apertures = halved(clean), None if apertures is None else apertures[::2, ::2]
-    clean = mixed(shot.scene.mixing, clean)[step.first :][: len(step.conditions)]
+    clean = mixed(shot.scene.mixing, clean)[: len(step.conditions)]
     error = clean / step.unit - step.estimate[0]
     weight = 1 / ((np.mean(np.square(error)) + _LEAST_ERROR) * error.size * step.cell)
     for c, conditions in enumerate(step.conditions):
