@@ -144,7 +144,9 @@ def test_scans_match_plain_filters():
     marks = np.zeros(plane.shape, bool)
     mark_rough(plane.ravel(), 41, np.float32(1), marks.ravel())
     assert np.array_equal(marks[1:-1, 1:-1], np.abs(ndimage.laplace(plane))[1:-1, 1:-1] > 4)
+    marks = np.zeros(plane.shape, np.int8)
     mark_summits(plane.ravel(), 41, 4, np.float32(0.5), marks.ravel())
-    far = np.max([np.roll(plane, shift, axis) for shift in (4, -4) for axis in (0, 1)], axis=0)
-    expected = (plane == ndimage.maximum_filter(plane, 3)) & (plane > far + 0.5)
-    assert np.array_equal(marks[4:-4, 4:-4], expected[4:-4, 4:-4])
+    for sign, own in ((1, plane), (-1, -plane)):
+        far = np.max([np.roll(own, shift, axis) for shift in (4, -4) for axis in (0, 1)], axis=0)
+        expected = (own == ndimage.maximum_filter(own, 3)) & (own > far + 0.5)
+        assert np.array_equal(marks[4:-4, 4:-4] == sign, expected[4:-4, 4:-4])

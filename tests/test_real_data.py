@@ -272,3 +272,20 @@ def test_smooth_colour_noise_goes_at_half_resolution_as_well_as_at_full(monkeypa
     full = fastlr.denoise(image, model, channel_axis=-1)
     assert not np.array_equal(quick, full)
     assert gain(full, quick, clean) > -0.2
+
+
+def test_a_soft_colour_picture_under_white_noise_keeps_its_colours():
+    clean = ndimage.gaussian_filter(colour_photo(), (3, 3, 0))
+    image = noisy(clean, 20)
+    result = fastlr.denoise(image, 20, channel_axis=-1)
+    assert result.mean(axis=(0, 1)) == pytest.approx(image.mean(axis=(0, 1)), abs=0.3)
+    assert gain(image, result, clean) > 15
+
+
+@pytest.mark.parametrize("period", [2, 3, 4, 5])
+def test_a_sharp_grid_keeps_its_contrast(period):
+    is_line = (ROWS % period == 0) | (COLUMNS % period == 0)
+    clean = 40 + 170.0 * is_line
+    result = fastlr.denoise(noisy(clean, 4), 4)
+    assert result[is_line].mean() - result[~is_line].mean() == pytest.approx(170, abs=2)
+    assert rms(result - clean) < 4

@@ -192,3 +192,38 @@ def test_small_print_is_not_taken_for_noise(size, sigma, turns):
 def test_a_textured_strip_gets_no_worse(rows):
     clean = np.hstack(np.split(photo()[: 4 * rows], 4))
     assert rms(fastlr.denoise(noisy(clean, 3), 3) - clean) < 3
+
+
+def dim_cells(photons, side=192):
+    light = 0.15 + (ndimage.gaussian_filter(noisy(np.zeros((side, side)), 1), 5) > 0.04)
+    return ndimage.gaussian_filter(light * (photons / light.mean()), 1.2)
+
+
+@pytest.mark.parametrize("photons", [0.02, 0.2, 0.7, 2])
+def test_flat_fielded_counts_keep_their_light(photons):
+    clean, rng = dim_cells(photons), np.random.default_rng(0)
+    image = rng.poisson(clean) * rng.normal(1, 0.03, clean.shape)
+    result = fastlr.denoise(image)
+    assert result.mean() == pytest.approx(image.mean(), rel=0.03)
+    assert rms(result - clean) < 0.4 * rms(image - clean)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("photons", [0.03, 0.1, 0.4])
+def test_an_emccds_sparse_photons_are_no_impulses(photons, sign):
+    rng = np.random.default_rng(0)
+    image = sign * (rng.gamma(rng.poisson(dim_cells(photons)), 30) + rng.normal(0, 3, (192, 192)))
+    assert fastlr.denoise(image + 100).mean() - 100 == pytest.approx(image.mean(), rel=0.05)
+
+
+def test_a_dark_frames_even_hot_pixels_are_no_photons():
+    rng = np.random.default_rng(0)
+    image = rng.normal(100, 3, (192, 192)) + (rng.random((192, 192)) < 0.01) * rng.uniform(50, 900)
+    assert fastlr.denoise(image).max() < 110
+
+
+def test_a_code_of_few_and_many_photons_is_cleaned_at_both_levels():
+    rng = np.random.default_rng(0)
+    clean = 2 + 98.0 * rng.integers(2, size=(48, 48)).repeat(4, 0).repeat(4, 1)
+    image = rng.normal(rng.poisson(clean), 0.5)
+    assert rms(fastlr.denoise(image) - clean) < 0.7 * rms(image - clean)

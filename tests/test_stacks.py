@@ -373,3 +373,12 @@ def test_photons_of_a_still_series_keep_each_frames_light_and_a_broad_flash():
     result = fastlr.denoise(stack)
     assert result.mean(axis=(1, 2)) == pytest.approx(stack.mean(axis=(1, 2)), rel=0.005)
     assert result[11, :, :32].mean() == pytest.approx(clean[11, :, :32].mean(), rel=0.04)
+
+
+def test_a_flash_of_a_few_dozen_photons_stays_in_a_dim_series():
+    clean = np.repeat(sparse_light(0.03)[None, :64, :64], 24, axis=0)
+    clean[12] += 0.6 * blob(30, 30, 5)
+    stack, is_near = np.random.default_rng(0).poisson(clean).astype(float), blob(30, 30, 5) > 0.15
+    light = fastlr.denoise(stack)[:, is_near].sum(axis=1)
+    assert light[12] > 0.8 * stack[12, is_near].sum()
+    assert light[[11, 13]].max() < 0.3 * light[12]

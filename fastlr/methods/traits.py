@@ -42,6 +42,8 @@ _SOFT_BELOW, _BANDED_BELOW, _EVEN_BELOW = 0.085, 0.12, 0.15
 # With so little of the stated noise in its top band, a scene is an iterate of a solver. Its missing
 # detail is yet to be found, and says nothing of the subject.
 _NO_NOISE = 0.15, 0.35
+# With so much there, twice to four times the sigma, it is a sharp pattern such as a grid.
+_NOT_NOISE = 4.0, 16.0
 _SAMPLING_ERROR = 0.02  # of a band's mean energy
 
 
@@ -82,12 +84,14 @@ def traits_of(scene: Scene, finer: Floats | None = None) -> Floats:
     traits[:, EVEN] = 1.5 * (1 - spread / (np.log1p(low) + _SAMPLING_ERROR) / _EVEN_BELOW)
     traits[:, FAINT] = 1 - low
     traits = traits.clip(0, 1)
+    traits[:, SOFT : FAINT + 1] *= np.interp(means[:, 3:], _NOT_NOISE, (1, 0))
     if scene.correlation is None:
         traits[:, SOFT : FAINT + 1] *= np.interp(means[:, 3:], _NO_NOISE, (0, 1))
     excess = np.log(quartile / _QUARTILE + 1e-9) / _MOST_EXCESS
     traits[:, EXCESS] = excess.clip(0, 1) * (1 - traits[:, CORRELATED])
     if finer is not None:  # after binning, a smooth signal looks like more noise
         traits[:, EXCESS] = finer[:, EXCESS]
+    traits[:, [EXCESS, INHERITED]] *= np.interp(quartile, _NOT_NOISE, (1, 0))[:, None]
     return traits
 
 

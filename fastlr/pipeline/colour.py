@@ -16,8 +16,10 @@ from fastlr.transforms.pyramid import blurred, doubled, halved
 # Of the first component's finest noise. Simulated cameras lie below it, and plain conversions of
 # their raw files above 0.7.
 _FINE_COLOUR = 0.25
-# Energies, in the noise's variance, at which a gate is half open.
-COLOUR_GATES, _BRIGHT_GATE = (0.1, 0.6), 0.1
+_FINE_NOISE = 0.1  # about the share of such a noise's variance that halving hides
+# At half size, sharp colour looks like noise. Where the result has this energy of detail, half of
+# this share of what was removed is put back. Sharp pictures gain by it; real pairs lose 0.02 dB.
+_BUSY, _SPARED = 0.2, 0.7
 
 
 def has_smooth_colour_noise(scene: Scene) -> bool:
@@ -39,21 +41,17 @@ def first_component(scene: Scene) -> Scene:
     )
 
 
-def upsampled(
-    observed: Floats, coarse: Floats, lead: Floats, variances: Floats
-) -> tuple[Floats, list[Floats]]:
-    """The `coarse` colour with all the `observed` detail, and planes that may be noise in that.
-
-    `lead` is the restored brightness. The planes vanish where the detail is far above the noise.
-    """
-    shape = observed.shape
-    own, guide = (fine - doubled(halved(fine), shape) for fine in (observed, lead))
+def upsampled(observed: Floats, coarse: Floats, lead: Floats, variances: Floats) -> Floats:
+    """The `coarse` colour, with the `observed` detail that follows the `lead` or stands out."""
+    shape, binned = observed.shape, halved(observed)
+    own, guide = observed - doubled(binned, shape), lead - doubled(halved(lead), shape)
+    energy = blurred(blurred(np.square(coarse - blurred(coarse)))) / variances
+    coarse = coarse + _SPARED * energy / (energy + _BUSY) * (binned - coarse)
 
     def around(plane: Floats) -> Floats:
         return blurred(halved(plane))
 
-    slope = around(own * guide) / (around(guide * guide) + np.float32(_BRIGHT_GATE))
+    slope = around(own * guide) / (around(guide * guide) + np.float32(_FINE_NOISE))
     rest = own - doubled(slope, shape) * guide
-    energy = around(rest * rest) / variances
-    faint = [rest * doubled(1 / (1 + energy / gate), shape) for gate in COLOUR_GATES]
-    return doubled(coarse, shape) + own, faint
+    is_noise = 1 / (1 + around(rest * rest) / (_FINE_NOISE * variances))
+    return doubled(coarse, shape) + own - rest * doubled(is_noise, shape)

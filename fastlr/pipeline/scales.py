@@ -22,15 +22,15 @@ from fastlr.noise.spectrum import autocovariance
 from fastlr.pipeline import colour
 from fastlr.transforms.neighbourhoods import Floats
 from fastlr.transforms.pyramid import blurred, doubled, halved, local_energy
-from fastlr.transforms.removal import within_noise
+from fastlr.transforms.removal import with_contrast, within_noise
 
 COARSEST = 4  # the side of the pixels that are binned; coarser ones would outreach the halo
 _SMALLEST_SIDE = 32  # that is worth halving
 _LEAST_TRAIT = 0.1  # below it, the fitted shares gain under 0.02 dB
 _COARSE_WORK = 0.25
-# Of the variance of wide noise in the brightness, at the coarser scales. Cloth and fur pass for
-# such noise there, and with more, a camera pair that is full of plush ends worse than it began.
-_SURE_SHARE = 0.6
+# The local energy that is removed, in the noise's variance. White noise exceeds the first in one
+# place in 100,000. Correlated noise and outliers that were missed reach further.
+_MOST_REMOVED, _MOST_OF_UNEVEN = 1.9, 6.0
 # Local energies, in the noise's variance, at which a gate is half open. The fit sets the shares of
 # a plane with and without its gate, so these need only be of the right order.
 _LEFTOVER, _DISAGREEMENT = 0.02, 0.05
@@ -41,7 +41,6 @@ class Shares(NamedTuple):
 
     merging: Floats
     polishing: Floats
-    colouring: Floats
 
 
 @functools.cache
@@ -53,7 +52,7 @@ def shipped_shares() -> Shares:
 def restore_in_scales(scene: Scene, group: ChannelGroup, method: Method, run: Run) -> Floats:
     if scene.sigma < 1:
         return method.restore(scene, run)
-    return Scales(group, method, shipped_shares(), sure_share=_SURE_SHARE).restore(scene, run)
+    return Scales(group, method, shipped_shares()).restore(scene, run)
 
 
 def at_scale(
@@ -61,13 +60,11 @@ def at_scale(
     group: ChannelGroup,
     cell: int,
     finer: Floats | None = None,
-    sure_share: float = 1.0,
 ) -> tuple[Scene, float]:
     """A scene whose pixels are means of `cell`×`cell`, in units of its own noise, and that unit."""
     unit, correlation = 1 / cell, None
     if group.spectra:
         correlation = np.array([autocovariance(parts, cell) for parts in group.spectra], "f4")
-        correlation[0] *= 1 if cell == 1 else sure_share
         centre = len(correlation[0]) // 2
         unit = max(float(correlation[0, centre, centre]), 0.01) ** 0.5
         correlation /= unit**2
@@ -82,7 +79,6 @@ class Step(NamedTuple):
     name: str  # its field of `Shares`
     cell: int
     unit: float
-    first: int  # of the components that it treats
     estimate: Floats
     planes: list[Floats]
     conditions: Floats  # (component, condition)
@@ -95,12 +91,11 @@ class Scales(NamedTuple):
     method: Method
     shares: Shares
     watch: Callable[[Step], None] = lambda step: None
-    sure_share: float = 1.0  # a fit would only make up for a lower one
 
     def restore(
         self, binned: Scene, run: Run, cell: int = 1, finer: Floats | None = None
     ) -> Floats:
-        scene, unit = at_scale(binned, self.group, cell, finer, self.sure_share)
+        scene, unit = at_scale(binned, self.group, cell, finer)
         conditions = _conditions(scene)
         # The colour of nearly every picture is faint, which alone is worth under 0.1 dB.
         is_needed = max(conditions[0, 0], conditions[:, 1 + CORRELATED].max()) >= _LEAST_TRAIT
@@ -111,41 +106,43 @@ class Scales(NamedTuple):
         if not is_needed:
             return estimate if unit == 1 else estimate * unit
 
-        def take(name: str, estimate: Floats, planes: list[Floats], first: int = 0) -> Floats:
-            acting = conditions[: estimate.shape[1]]
-            if first:  # colour's shares are the same for all scenes
-                acting = np.ones((estimate.shape[1], 1), np.float32)
-            self.watch(Step(name, cell, unit, first, estimate, planes, acting))
-            for plane, shares in zip(planes, getattr(self.shares, name) @ acting.T, strict=True):
-                estimate += shares[:, None, None] * plane
-            return estimate
+        def take(name: str, planes: list[Floats]) -> None:
+            self.watch(Step(name, cell, unit, estimate, planes, conditions[:count]))
+            every_share = getattr(self.shares, name) @ conditions[:count].T
+            for plane, shares in zip(planes, every_share, strict=True):
+                np.add(estimate, shares[:, None, None] * plane, out=estimate)
 
         observed = scene.planes
         if scene.missing is not None:
             observed = np.where(scene.missing, estimate, observed)
         estimate, variances = _mixed(own.mixing, estimate), _variances(own)
+        count = estimate.shape[1]  # of the components that were restored
         if is_halved:
             smaller = replace(binned, planes=halved(observed) * unit, missing=None)
             coarse = self.restore(smaller, run.part(_COARSE_WORK), 2 * cell, scene.traits)
             coarse = _mixed(scene.mixing, coarse) / unit
-            take("merging", estimate, _changes(estimate, coarse[:, : len(variances)], variances))
+            take("merging", _changes(estimate, coarse[:, :count], variances))
         observed = _mixed(scene.mixing, observed)
         if len(estimate) == 1:  # joined frames leave far less noise than the shares were fitted to
-            take(
-                "polishing", estimate, _details(estimate, observed[:, : len(variances)], variances)
-            )
+            take("polishing", _details(estimate, observed[:, :count], variances))
         if is_lead_only:
-            given = observed[:, 1:], coarse[:, 1:], estimate, _variances(scene)[1:]
-            others = take("colouring", *colour.upsampled(*given), first=1)
+            others = colour.upsampled(
+                observed[:, 1:], coarse[:, 1:], estimate, _variances(scene)[1:]
+            )
             estimate = np.concatenate([estimate, others], axis=1)
         return _mixed(None if scene.mixing is None else scene.mixing.T, estimate) * unit
 
     def _finished(self, scene: Scene, cell: int, run: Run) -> Floats:
         estimate = self.method.finished(scene, run)
-        if cell > 1 or min(scene.planes.shape[2:]) >= _SMALLEST_SIDE:
+        variance = float(_variances(scene).max())
+        if cell == 1 and min(scene.planes.shape[2:]) < _SMALLEST_SIDE:
+            # So small a scene is padded with holes, among which the method smooths too much.
+            return within_noise(estimate, scene.planes, scene.missing, variance)
+        if len(estimate) > 1:
             return estimate
-        # So small a scene is padded with holes, among which the method smooths too much.
-        return within_noise(estimate, scene.planes, scene.missing, float(_variances(scene).max()))
+        is_plain = scene.correlation is None and not scene.has_outliers
+        most = variance * (_MOST_REMOVED if is_plain else _MOST_OF_UNEVEN)
+        return with_contrast(estimate, scene.planes, scene.missing, most)
 
 
 def _changes(estimate: Floats, coarse: Floats, variances: Floats) -> list[Floats]:

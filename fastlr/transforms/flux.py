@@ -7,12 +7,23 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from fastlr.kernels.filters.scans import mark_summits
-from fastlr.transforms.neighbourhoods import Floats, Mask, by_pixel, regional_mean, regional_sums
+from fastlr.transforms.neighbourhoods import (
+    Floats,
+    Mask,
+    by_pixel,
+    quantile,
+    regional_mean,
+    regional_sums,
+)
+from fastlr.transforms.pyramid import blurred
 
 _CELL = 12  # side of the cells whose means are restored, five by five at a time
 _NO_WEIGHT = 1e-3
 _TENT = (19 / 9) ** 2  # the sum of a region's squared weights over that of its weights
 _BY_CHANCE = 2.5  # standard errors, at which half of a frame's own loss is believed
+_TENT_TOP = 9  # the weight of a region's middle
+_FLASH_CELLS, _FLASH = (3, 2), 4.0  # from so many standard errors on, a growing share is believed
+_MEDIAN_SQUARE = 0.455  # of unit noise
 _REACH = 4  # of a source's window
 _DISTANCE = np.hypot(*np.mgrid[-_REACH : _REACH + 1, -_REACH : _REACH + 1])
 _APERTURE, _SKY = _DISTANCE < 3.3, _DISTANCE > 3.9
@@ -96,6 +107,27 @@ def pooled_shares(frames: Floats) -> Floats:
     doubted = own / (1 + surprise)
     overall = (doubted * count).sum(axis=(1, 2)) / count.sum(axis=(1, 2))
     return np.asarray(usual + own - doubted + overall[:, None, None], np.float32)
+
+
+def with_flashes(
+    restored: Floats, pixels: Floats, missing: Mask | None, variance: Floats, photon: float
+) -> Floats:
+    """Give a frame back the light that it lacks, in any small area, beyond all chance.
+
+    In a dim series such a flash is lower than a photon in each pixel, and the method misses it.
+    """
+    observed = np.ones(restored.shape, np.float32) if missing is None else (~missing).astype("f4")
+    for cell in _FLASH_CELLS:
+        lost, area = regional_sums((pixels - restored) * observed, observed, cell)
+        expected = _TENT * regional_sums(variance * observed, 0.0, cell)[0]
+        surprise = np.square(lost, dtype=float) / (
+            expected + (_TENT_TOP * photon) ** 2 + _NO_WEIGHT
+        )
+        surprise /= max(quantile(surprise.ravel()) / _MEDIAN_SQUARE, 1)  # if the noise is wide
+        shares = np.clip(surprise / _FLASH**2 - 1, 0, 1) * lost / np.maximum(area, _NO_WEIGHT)
+        if shares.any():
+            restored = restored + blurred(by_pixel(shares.astype(np.float32), cell, restored.shape))
+    return restored
 
 
 def lost_medians(restored: Floats, pixels: Floats, missing: Mask | None, sigmas: Floats) -> Floats:

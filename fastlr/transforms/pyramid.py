@@ -48,6 +48,10 @@ def blurred(planes: Floats) -> Floats:
     return planes * np.float32(1 / 16)
 
 
+def local_mean(planes: Floats) -> Floats:
+    """Within about four pixels."""
+    return doubled(blurred(blurred(halved(planes))), planes.shape)
+
+
 def local_energy(planes: Floats) -> Floats:
-    """The mean square within about four pixels."""
-    return doubled(blurred(blurred(halved(np.square(planes)))), planes.shape)
+    return local_mean(np.square(planes))

@@ -9,7 +9,14 @@ from numpy.typing import NDArray
 from fastlr.noise.model import ChannelNoise
 from fastlr.transforms.broken_line import BrokenLine
 from fastlr.transforms.clipping import clipped_mean, unclipped
-from fastlr.transforms.flux import losses, lost_means, lost_medians, shared_out, with_source_flux
+from fastlr.transforms.flux import (
+    losses,
+    lost_means,
+    lost_medians,
+    shared_out,
+    with_flashes,
+    with_source_flux,
+)
 from fastlr.transforms.neighbourhoods import LARGEST, Floats, Mask, scaled, working_dtype
 
 _KNOTS = 96  # of the table between the curve's ends
@@ -105,7 +112,9 @@ class Stabiliser:
         if not self.is_curved:
             restored = with_source_flux(restored, pixels, missing, restored)
             return unclipped(restored, noise, self.unit), pixels
-        linear, pixels, variance = self._on_linear_scale(restored, values, missing)
+        linear, pixels, variance = self._on_linear_scale(
+            restored, values, missing, shares is not None
+        )
         if shares is None:
             linear += lost_means(linear, pixels, missing, variance)
         else:
@@ -118,20 +127,19 @@ class Stabiliser:
 
     def losses(self, restored: Floats, values: NDArray[Any], missing: Mask | None) -> Floats:
         """The light that each region lacks, if the stabiliser `has_losses`."""
-        linear, pixels, variance = self._on_linear_scale(restored, values, missing)
+        linear, pixels, variance = self._on_linear_scale(restored, values, missing, True)
         return losses(linear, pixels, missing, variance)
 
     def _on_linear_scale(
-        self, restored: Floats, values: NDArray[Any], missing: Mask | None
+        self, restored: Floats, values: NDArray[Any], missing: Mask | None, is_joined: bool
     ) -> tuple[Floats, Floats, Floats]:
         """`restored`, the `values`, and their variance."""
         pixels = scaled(values, self.noise.centre, self.unit)
         linear = with_source_flux(self._from_expected(restored), pixels, missing, restored)
-        return (
-            linear,
-            pixels,
-            self.variance(linear).astype(np.float32, copy=False) + np.float32(1e-3),
-        )
+        variance = self.variance(linear).astype(np.float32, copy=False) + np.float32(1e-3)
+        if is_joined:
+            linear = with_flashes(linear, pixels, missing, variance, self.noise.gain / self.unit)
+        return linear, pixels, variance
 
     def variance(self, levels: NDArray[Any]) -> NDArray[Any]:
         """The noise's variance at centred and scaled `levels`, in the same units."""

@@ -15,7 +15,8 @@ from fastlr.noise.estimate.observation import ABOVE_ROUNDING, Observation
 from fastlr.noise.estimate.outliers import ordinary_range, with_outliers, without_inflation
 from fastlr.noise.estimate.patches import HOLE_EXPONENT
 from fastlr.noise.estimate.patterns import falls_inside_areas, is_painted
-from fastlr.noise.estimate.photons import as_photon_counts, as_pulses
+from fastlr.noise.estimate.photons import as_photon_counts
+from fastlr.noise.estimate.pulses import as_noisy_pulses, as_pulses
 from fastlr.noise.estimate.sample import Tiles
 from fastlr.noise.impulses.salt import find_salt
 from fastlr.noise.model import ChannelNoise
@@ -96,7 +97,8 @@ def _with_sigma(
 
 def _roughly(surveyed: ChannelNoise, glimpse: Tiles, sample: Tiles, missing: Mask) -> Finding:
     """The noise at the highest frequencies, as if it were white."""
-    if counted := as_photon_counts(surveyed, glimpse) or as_pulses(surveyed, glimpse):
+    counted = as_photon_counts(surveyed, glimpse) or as_pulses(surveyed, glimpse)
+    if counted := counted or as_noisy_pulses(surveyed, glimpse, sample):
         return Finding(counted, glimpse)
     if seen := Observation.of(surveyed, sample, missing):
         bins = by_level(seen)

@@ -68,13 +68,16 @@ def _estimate(sample: Sample, hints: Hints) -> NoiseModel:
         noises = [finding.noise for finding in findings]
         if variation:
             group, noises = _measured(group, variation, findings, hints)
-        groups.append(group)
         glimpses = [finding.glimpse for finding in findings]
         if variation and (limited := list(map(within_pile, noises, glimpses))) != noises:
             group, noises = replace(group, spectra=()), limited
-        is_measured = all(finding.is_measured for finding in findings)
-        if is_measured and not group.spectra:
-            noises = list(map(within_gaps, noises, glimpses))
+        limited = [
+            within_gaps(noise, finding.glimpse, not group.spectra) if finding.is_measured else noise
+            for noise, finding in zip(noises, findings, strict=True)
+        ]
+        if limited != noises:
+            group, noises = replace(group, spectra=()), limited
+        groups.append(group)
         if variation and not hints.impulses:
             noises = list(map(with_own_dots, noises, (seen.tiles for seen in variation.seen)))
         noises = list(map(with_clipping, noises, glimpses))

@@ -4,10 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastlr.noise.estimate.patterns import is_unlit
 from fastlr.noise.estimate.sample import Tiles
 from fastlr.noise.model import ChannelNoise
-from fastlr.transforms.neighbourhoods import box_sum, equal_to, framed, scaled
+from fastlr.transforms.neighbourhoods import (
+    Doubles,
+    box_sum,
+    framed,
+    quantile,
+)
 
 _FEW = 32  # photons in two neighbours: up to here, a picture's own detail adds little variance
 _DIM = 3.0  # photons a pixel: up to here, one pixel in twenty gets none, and that is no pepper
@@ -19,6 +23,9 @@ _STANDARD_ERRORS = 3.0  # the dispersion of n pairs has a standard error of abou
 _DETAIL = 0.05  # the share by which a picture's detail may raise it
 _CALM = 3  # times the usual light around a pair: more lies on the flank of a spot
 _WILDEST = 25.0  # five standard deviations: a pair beyond is an edge or an impulse
+_LEAST_UNLIT = 0.02  # of the pixels, as at four photons a pixel
+_DIMMEST, _SINGLE = 0.03, 1.5  # up to that factor above this quantile, a lit pixel has one photon
+_TOLD_APART, _NEARLY_WHOLE, _MOSTLY = 2.5, 0.25, 0.8  # so few photons are this near, so often
 
 
 def as_photon_counts(noise: ChannelNoise, tiles: Tiles) -> ChannelNoise | None:
@@ -26,42 +33,43 @@ def as_photon_counts(noise: ChannelNoise, tiles: Tiles) -> ChannelNoise | None:
     known = tiles.values[~tiles.void]
     if not (0 < noise.step < np.inf and known.size):
         return None
-    for zero, photon in ((float(known.min()), noise.step), (float(known.max()), -noise.step)):
-        if (noise.centre - zero) / photon > _FEW:
-            continue
+    for zero, sign in ((float(known.min()), 1), (float(known.max()), -1)):
         with np.errstate(all="ignore"):
-            counts = np.where(tiles.void, np.nan, (tiles.values.astype(float) - zero) / photon)
-        if _obey_poisson(counts):
-            return _with_poisson(noise, zero, photon, float(counts[counts <= 2 * _FEW].mean()))
+            light = np.where(tiles.void, np.nan, (tiles.values.astype(float) - zero) * sign)
+            for photon in (noise.step, _uneven_photon(light[~tiles.void], noise.step)):
+                if not photon or (noise.centre - zero) * sign / photon > _FEW:
+                    continue
+                counts = light / photon if photon == noise.step else np.rint(light / photon)
+                if _obey_poisson(counts):
+                    mean = float(counts[counts <= 2 * _FEW].mean())
+                    return with_poisson(noise, zero, sign * photon, mean)
     return None
 
 
-def as_pulses(noise: ChannelNoise, tiles: Tiles) -> ChannelNoise | None:
-    """The same for a photomultiplier's pulses of any height, if most pixels got none."""
-    values, void = tiles
-    distance = scaled(values, noise.centre, noise.span)
-    known = distance[~void]
-    if not known.size or known.min() < 0 < known.max():
+def _uneven_photon(light: Doubles, step: float) -> float | None:
+    """The usual value of one, if counts were multiplied by a flat field. Zeros stay exact."""
+    lit = light[light > 0]
+    if not _FEWEST_PAIRS < len(lit) < (1 - _LEAST_UNLIT) * len(light):
         return None
-    sign, distance = float(np.sign(known.sum())), np.abs(distance) * ~void
-    if not is_unlit(
-        distance, equal_to(values, noise.centre) & ~void, void, noise.step / noise.span
-    ):
-        return None
-    # The variance is the gain times the mean, so a squared difference is the gain times the sum.
-    a, b = distance[..., 2:, :].astype(float), distance[..., :-2, :]
-    is_known = ~void[..., 2:, :] & ~void[..., :-2, :]
-    gain = float(np.square(a - b).sum(where=is_known) / ((a + b).sum(where=is_known) + 1e-30))
-    mean, pulse = float(np.abs(known).mean()) / gain, gain * noise.span
-    return _with_poisson(noise, noise.centre, sign * pulse, mean)
+    photon = quantile(lit[lit < _SINGLE * quantile(lit, _DIMMEST)])
+    counts = lit[lit < _TOLD_APART * photon] / photon
+    is_whole = np.mean(np.abs(counts - np.rint(counts).clip(1)) < _NEARLY_WHOLE) > _MOSTLY
+    return photon if is_whole and photon > 2 * step else None
 
 
-def _with_poisson(noise: ChannelNoise, zero: float, photon: float, mean: float) -> ChannelNoise:
-    ends = sorted([(zero, 0.0), (zero + _FEW * photon, _FEW**0.5 * abs(photon))])
+def with_poisson(
+    noise: ChannelNoise, zero: float, photon: float, mean: float, read: float = 0.0
+) -> ChannelNoise:
+    """`mean` and `read` are in photons."""
+
+    def sigma_at(photons: float) -> float:
+        return float((photons + read**2) ** 0.5 * abs(photon))
+
+    ends = sorted((zero + photons * photon, sigma_at(photons)) for photons in (0, _FEW))
     reach = (mean + _RAREST * (1 + mean**0.5)) * abs(photon)
     impulses = (pair for pair in noise.impulse_values if mean > _DIM or abs(pair[0] - zero) > reach)
     return replace(
-        noise, sigma=mean**0.5 * abs(photon), curve=tuple(ends), gain=photon, floor=None,
+        noise, sigma=sigma_at(mean), curve=tuple(ends), gain=photon, floor=None,
         ceiling=None, exact_values=(), impulse_values=tuple(impulses),
     )  # fmt: skip
 
