@@ -197,7 +197,7 @@ def test_a_level_that_is_too_high_is_not_undone(monkeypatch):
 
 
 def test_the_scales_are_refitted_in_the_shapes_that_ship(tmp_path):
-    retrain("scales", tmp_path, 0.01, 1)
+    retrain("scales", tmp_path, 0.02, 1)
     with np.load(tmp_path / "scales.npz") as fitted:
         for name, shipped in shipped_shares()._asdict().items():
             assert fitted[name].shape == shipped.shape

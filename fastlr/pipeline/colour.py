@@ -19,7 +19,7 @@ _FINE_COLOUR = 0.25
 _FINE_NOISE = 0.1  # about the share of such a noise's variance that halving hides
 # At half size, sharp colour looks like noise. Where the result has this energy of detail, half of
 # this share of what was removed is put back. Sharp pictures gain by it; real pairs lose 0.02 dB.
-_BUSY, _SPARED = 0.2, 0.7
+_BUSY, _SPARED = 0.2, 0.8
 
 
 def has_smooth_colour_noise(scene: Scene) -> bool:

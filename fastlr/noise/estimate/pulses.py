@@ -9,6 +9,7 @@ from fastlr.noise.model import ChannelNoise
 from fastlr.transforms.neighbourhoods import Floats, Mask, equal_to, quantile, scaled
 
 _STANDARD_ERRORS = 3.0  # of a count
+_FEWEST = 1000  # pixels
 _ONE_SIGMA_BELOW = 0.16  # as a quantile
 _PULSE = 4.0  # times the read noise, which gives that to one pixel in 30,000
 _RAREST_PULSES, _ONE_SIDED = 0.003, 0.05  # of the pixels; and of those, that have the other sign
@@ -46,6 +47,8 @@ def as_noisy_pulses(noise: ChannelNoise, glimpse: Tiles, sample: Tiles) -> Chann
     shows the picture, while each falls without regard to its neighbours.
     """
     heights = scaled(glimpse.values[~glimpse.void], noise.centre, noise.span)
+    if len(heights) < _FEWEST:
+        return None
     sign = 1 if heights.mean() > 0 else -1
     read = -quantile(sign * heights, _ONE_SIGMA_BELOW)
     lit, against = (np.mean(side * heights > _PULSE * read) for side in (sign, -sign))
@@ -53,13 +56,14 @@ def as_noisy_pulses(noise: ChannelNoise, glimpse: Tiles, sample: Tiles) -> Chann
         return None
     light = np.where(sample.void, np.nan, sign * scaled(sample.values, noise.centre, noise.span))
     is_lit = light > _PULSE * read
+    if not _fall_by_chance(is_lit):
+        return None
     ground = np.where(is_lit, np.nan, light)
-    steps = np.nanmean(np.square(np.diff(ground))) / 2
-    if not np.nanvar(ground) < _FLAT * steps or not _fall_by_chance(is_lit):
+    if not np.nanvar(ground) < _FLAT * _variance_of_steps(ground):
         return None
     zero = _commonest(light[~sample.void], read)
-    read = float(np.sqrt(np.mean(np.square(light[light < zero] - zero))))
-    mean, variance = np.nanmean(light) - zero, np.nanmean(np.square(np.diff(light))) / 2
+    read = float(np.sqrt(np.mean(np.square(light[light <= zero] - zero))))
+    mean, variance = np.nanmean(light) - zero, _variance_of_steps(light)
     pulse = float((variance - read**2) / mean)
     if not pulse > read:
         return None
@@ -67,10 +71,15 @@ def as_noisy_pulses(noise: ChannelNoise, glimpse: Tiles, sample: Tiles) -> Chann
     return with_poisson(noise, level, photon, float(mean) / pulse, read / pulse)
 
 
+def _variance_of_steps(planes: Floats) -> float:
+    steps = np.diff(planes)
+    return float(np.nansum(np.square(steps))) / 2 / max(np.count_nonzero(np.isfinite(steps)), 1)
+
+
 def _commonest(values: Floats, width: float) -> float:
     centre = quantile(values)
     for _ in range(4):
-        centre = float(values[np.abs(values - centre) < _PEAK * width].mean())
+        centre = float(values[np.abs(values - centre) <= _PEAK * width].mean())
     return centre
 
 
