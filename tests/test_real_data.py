@@ -289,3 +289,12 @@ def test_a_sharp_grid_keeps_its_contrast(period):
     result = fastlr.denoise(noisy(clean, 4), 4)
     assert result[is_line].mean() - result[~is_line].mean() == pytest.approx(170, abs=2)
     assert rms(result - clean) < 4
+
+
+def test_a_few_holes_in_a_cameras_picture_are_filled_in_colour():
+    clean = ndimage.gaussian_filter(colour_photo(), (1.5, 1.5, 0))
+    image = noisy(clean, 3, 1, blur=2.5) + noisy(np.zeros(clean.shape[:2]), 5, blur=0.7)[..., None]
+    mask = np.zeros(image.shape, bool)
+    mask[40:42, 50:52] = mask[90, 20, 1] = True
+    result = fastlr.denoise(np.where(mask, 5000, image), channel_axis=-1, mask=mask)
+    assert rms((result - clean)[mask]) < 10

@@ -10,12 +10,13 @@ import numpy as np
 
 from fastlr.common.arrays import mixed
 from fastlr.methods.scene import Scene
-from fastlr.transforms.neighbourhoods import Floats
+from fastlr.transforms.neighbourhoods import Floats, interpolated
 from fastlr.transforms.pyramid import blurred, doubled, halved
 
 # Of the first component's finest noise. Simulated cameras lie below it, and plain conversions of
 # their raw files above 0.7.
 _FINE_COLOUR = 0.25
+_MOST_HOLES = 50  # so few are filled in well enough from their neighbours
 _FINE_NOISE = 0.1  # about the share of such a noise's variance that halving hides
 # At half size, sharp colour looks like noise. Where the result has this energy of detail, half of
 # this share of what was removed is put back. Sharp pictures gain by it; real pairs lose 0.02 dB.
@@ -23,10 +24,18 @@ _BUSY, _SPARED = 0.2, 0.8
 
 
 def has_smooth_colour_noise(scene: Scene) -> bool:
-    if scene.correlation is None or scene.mixing is None or scene.missing is not None:
+    if scene.correlation is None or scene.mixing is None:
+        return False
+    if scene.missing is not None and np.count_nonzero(scene.missing) > _MOST_HOLES:
         return False
     fine = (scene.correlation - blurred(scene.correlation)).max(axis=(1, 2))
     return len(scene.planes) == 1 and bool(fine[1:].max() < _FINE_COLOUR * fine[0])
+
+
+def without_holes(scene: Scene) -> Scene:
+    if scene.missing is None:
+        return scene
+    return replace(scene, planes=interpolated(scene.planes, scene.missing), missing=None)
 
 
 def first_component(scene: Scene) -> Scene:

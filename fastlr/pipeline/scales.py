@@ -101,7 +101,10 @@ class Scales(NamedTuple):
         is_needed = max(conditions[0, 0], conditions[:, 1 + CORRELATED].max()) >= _LEAST_TRAIT
         is_halved = is_needed and cell < COARSEST and min(scene.planes.shape[2:]) >= _SMALLEST_SIDE
         is_lead_only = is_halved and cell == 1 and colour.has_smooth_colour_noise(scene)
-        own = colour.first_component(scene) if is_lead_only else scene
+        own = scene
+        if is_lead_only:
+            scene = colour.without_holes(scene)
+            own = colour.first_component(scene)
         estimate = self._finished(own, cell, run.part(1 - _COARSE_WORK * is_halved))
         if not is_needed:
             return estimate if unit == 1 else estimate * unit

@@ -73,7 +73,7 @@ def as_noisy_pulses(noise: ChannelNoise, glimpse: Tiles, sample: Tiles) -> Chann
 
 def _variance_of_steps(planes: Floats) -> float:
     steps = np.diff(planes)
-    return float(np.nansum(np.square(steps))) / 2 / max(np.count_nonzero(np.isfinite(steps)), 1)
+    return float(np.nansum(np.square(steps))) / 2 / max(int(np.isfinite(steps).sum()), 1)
 
 
 def _commonest(values: Floats, width: float) -> float:
