@@ -17,9 +17,10 @@ from fastlr.transforms.pyramid import blurred, doubled, halved
 # their raw files above 0.7.
 _FINE_COLOUR = 0.25
 _MOST_HOLES = 50  # so few are filled in well enough from their neighbours
-_FINE_NOISE = 0.1  # about the share of such a noise's variance that halving hides
+_GUIDING = 0.03  # the energy of the brightness' detail, in its noise, from which colour follows it
+_STANDS_OUT = 1.25  # times the finest noise: half of such detail is kept
 # At half size, sharp colour looks like noise. Where the result has this energy of detail, half of
-# this share of what was removed is put back. Sharp pictures gain by it; real pairs lose 0.02 dB.
+# this share of what was removed is put back. Sharp pictures gain by it; real pairs lose 0.05 dB.
 _BUSY, _SPARED = 0.2, 0.8
 
 
@@ -28,8 +29,15 @@ def has_smooth_colour_noise(scene: Scene) -> bool:
         return False
     if scene.missing is not None and np.count_nonzero(scene.missing) > _MOST_HOLES:
         return False
-    fine = (scene.correlation - blurred(scene.correlation)).max(axis=(1, 2))
-    return len(scene.planes) == 1 and bool(fine[1:].max() < _FINE_COLOUR * fine[0])
+    _, fine = _variances(scene.correlation)
+    return len(scene.planes) == 1 and bool(fine[1:].max() < _FINE_COLOUR * fine.flat[0])
+
+
+def _variances(correlation: Floats) -> Floats:
+    """Of each component's noise, and of the part that halving hides."""
+    return np.stack([correlation, correlation - blurred(correlation)]).max(
+        axis=(2, 3), keepdims=True
+    )
 
 
 def without_holes(scene: Scene) -> Scene:
@@ -50,17 +58,18 @@ def first_component(scene: Scene) -> Scene:
     )
 
 
-def upsampled(observed: Floats, coarse: Floats, lead: Floats, variances: Floats) -> Floats:
+def upsampled(observed: Floats, coarse: Floats, lead: Floats, correlation: Floats) -> Floats:
     """The `coarse` colour, with the `observed` detail that follows the `lead` or stands out."""
+    whole, fine = _variances(correlation)[:, 1:].clip(1e-6)
     shape, binned = observed.shape, halved(observed)
     own, guide = observed - doubled(binned, shape), lead - doubled(halved(lead), shape)
-    energy = blurred(blurred(np.square(coarse - blurred(coarse)))) / variances
+    energy = blurred(blurred(np.square(coarse - blurred(coarse)))) / whole
     coarse = coarse + _SPARED * energy / (energy + _BUSY) * (binned - coarse)
 
     def around(plane: Floats) -> Floats:
         return blurred(halved(plane))
 
-    slope = around(own * guide) / (around(guide * guide) + np.float32(_FINE_NOISE))
+    slope = around(own * guide) / (around(guide * guide) + np.float32(_GUIDING))
     rest = own - doubled(slope, shape) * guide
-    is_noise = 1 / (1 + around(rest * rest) / (_FINE_NOISE * variances))
+    is_noise = 1 / (1 + around(rest * rest) / (_STANDS_OUT * fine))
     return doubled(coarse, shape) + own - rest * doubled(is_noise, shape)

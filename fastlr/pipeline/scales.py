@@ -129,9 +129,8 @@ class Scales(NamedTuple):
         if len(estimate) == 1:  # joined frames leave far less noise than the shares were fitted to
             take("polishing", _details(estimate, observed[:, :count], variances))
         if is_lead_only:
-            others = colour.upsampled(
-                observed[:, 1:], coarse[:, 1:], estimate, _variances(scene)[1:]
-            )
+            assert scene.correlation is not None
+            others = colour.upsampled(observed[:, 1:], coarse[:, 1:], estimate, scene.correlation)
             estimate = np.concatenate([estimate, others], axis=1)
         return _mixed(None if scene.mixing is None else scene.mixing.T, estimate) * unit
 
