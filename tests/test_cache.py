@@ -38,7 +38,7 @@ def test_processes_share_an_empty_cache_and_an_upgrade_replaces_it(tmp_path):
     callee = (
         tmp_path / "fastlr" / "kernels" / "engine" / "aggregation.py"
     )  # not the cached function's file
-    source, term = callee.read_text(encoding="utf-8"), "load8(patches, (lane, layer, i, j))"
+    source, term = callee.read_text(encoding="utf-8"), "load8(target, lane * lines * span + i)"
     callee.write_text(source.replace(term, f"2 * {term}"), encoding="utf-8")
     assert run_script(tmp_path, CALL, **options) == "6.0 True"
 

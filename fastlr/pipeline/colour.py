@@ -17,11 +17,11 @@ from fastlr.transforms.pyramid import blurred, doubled, halved
 # their raw files above 0.7.
 _FINE_COLOUR = 0.25
 _MOST_HOLES = 50  # so few are filled in well enough from their neighbours
-_GUIDING = 0.03  # the energy of the brightness' detail, in its noise, from which colour follows it
-_STANDS_OUT = 1.25  # times the finest noise: half of such detail is kept
+_GUIDING = 0.01  # the energy of the brightness' detail, in its noise, from which colour follows it
+_STANDS_OUT = 2.5  # times the finest noise: half of such detail is kept
 # At half size, sharp colour looks like noise. Where the result has this energy of detail, half of
-# this share of what was removed is put back. Sharp pictures gain by it; real pairs lose 0.05 dB.
-_BUSY, _SPARED = 0.2, 0.8
+# what was removed is put back. Sharp pictures gain by it, and real pairs lose 0.05 dB.
+_BUSY = 0.135
 
 
 def has_smooth_colour_noise(scene: Scene) -> bool:
@@ -35,9 +35,8 @@ def has_smooth_colour_noise(scene: Scene) -> bool:
 
 def _variances(correlation: Floats) -> Floats:
     """Of each component's noise, and of the part that halving hides."""
-    return np.stack([correlation, correlation - blurred(correlation)]).max(
-        axis=(2, 3), keepdims=True
-    )
+    both = np.stack([correlation, correlation - blurred(correlation)])
+    return both.max(axis=(2, 3), keepdims=True)
 
 
 def without_holes(scene: Scene) -> Scene:
@@ -64,7 +63,7 @@ def upsampled(observed: Floats, coarse: Floats, lead: Floats, correlation: Float
     shape, binned = observed.shape, halved(observed)
     own, guide = observed - doubled(binned, shape), lead - doubled(halved(lead), shape)
     energy = blurred(blurred(np.square(coarse - blurred(coarse)))) / whole
-    coarse = coarse + _SPARED * energy / (energy + _BUSY) * (binned - coarse)
+    coarse = coarse + energy / (energy + _BUSY) * (binned - coarse)
 
     def around(plane: Floats) -> Floats:
         return blurred(halved(plane))
