@@ -7,7 +7,7 @@ from tests.scenes import colour_photo, decibels, noisy, photo, salted
 
 # Grey at sigma 25, grey at sigma 10 with 30% salt and pepper, and colour at sigma 25.
 PINNED = {
-    ("osc", "fast"): (26.65, 28.89, 27.54),
+    ("osc", "fast"): (26.7, 28.97, 27.61),
     ("osc", "balanced"): (27.06, 30.03, 28.1),
     ("osc", "best"): (27.2, 30.2, 28.19),
     ("osc", "paper"): (26.54, 28.53, 25.86),

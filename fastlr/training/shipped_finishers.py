@@ -16,7 +16,6 @@ from fastlr.training.descent import keep_progress
 from fastlr.training.finisher import BATCH, Pool, Trainer, exercises, untrained_network
 
 # Each grid's channels, and its layers on the way down and up.
-TINY = (8, 1, 1), (8, 1, 1), (16, 1, 1), (16, 1, 1)
 SMALL = (8, 1, 2), (16, 1, 1), (16, 1, 1), (16, 1, 1)
 LARGE = (16, 1, 3), (24, 2, 2), (32, 2, 1), (32, 1, 1)
 _RATE, _REFINING_RATE = 0.008, 0.004
@@ -41,9 +40,9 @@ class Course(NamedTuple):
 
 COURSES = {
     "balanced": Course((("osc", "balanced"),), (52_000, 11_500), 14, LARGE, _WARY),
-    "fast": Course((("osc", "fast"),), (40_000, 8000), 14, TINY),
+    "fast": Course((("osc", "fast"),), (30_000, 8000), 14, SMALL),
     "best": Course((("osc", "best"),), (6000, 2000), 16, "balanced", _WARIER),
-    "bigamp": Course((("bigamp", "fast"), ("bigamp", "balanced")), (20_000, 6000), 16, SMALL),
+    "bigamp": Course((("bigamp", "fast"), ("bigamp", "balanced")), (3000, 1200), 16, "fast"),
 }
 
 
@@ -78,9 +77,7 @@ def _trainers(course: Course, effort: float) -> list[Trainer]:
         networks, rate = copy.deepcopy(shipped_finisher(course.start).networks), _REFINING_RATE
     else:
         rng, rate = np.random.default_rng(0), _RATE
-        networks = tuple(
-            untrained_network(each, rng) for each in (course.start, min(course.start, SMALL))
-        )
+        networks = untrained_network(course.start, rng), untrained_network(SMALL, rng)
     return [
         Trainer(network, max(round(steps * effort), 1), rate)
         for network, steps in zip(networks, course.steps, strict=True)
