@@ -22,7 +22,8 @@ _NO_WEIGHT = 1e-3
 _TENT = (19 / 9) ** 2  # the sum of a region's squared weights over that of its weights
 _BY_CHANCE = 2.5  # standard errors, at which half of a frame's own loss is believed
 _TENT_TOP = 9  # the weight of a region's middle
-_FLASH_CELLS, _FLASH = (3, 2), 4.0  # from so many standard errors on, a growing share is believed
+_FLASH_CELLS, _FLASH_ROUNDS = (3, 2), 3  # a round gives back about half of what is left
+_FLASH = 4.0  # from so many standard errors on, a growing share is believed
 _MEDIAN_SQUARE = 0.455  # of unit noise
 _REACH = 4  # of a source's window
 _DISTANCE = np.hypot(*np.mgrid[-_REACH : _REACH + 1, -_REACH : _REACH + 1])
@@ -124,9 +125,11 @@ def with_flashes(
             expected + (_TENT_TOP * photon) ** 2 + _NO_WEIGHT
         )
         surprise /= max(quantile(surprise.ravel()) / _MEDIAN_SQUARE, 1)  # if the noise is wide
-        shares = np.clip(surprise / _FLASH**2 - 1, 0, 1) * lost / np.maximum(area, _NO_WEIGHT)
-        if shares.any():
-            restored = restored + blurred(by_pixel(shares.astype(np.float32), cell, restored.shape))
+        belief = np.clip(surprise / _FLASH**2 - 1, 0, 1) / np.maximum(area, _NO_WEIGHT)
+        for _ in range(_FLASH_ROUNDS if belief.any() else 0):
+            shares = np.asarray(belief * lost, np.float32)
+            restored = restored + blurred(by_pixel(shares, cell, restored.shape))
+            lost = regional_sums((pixels - restored) * observed, 0.0, cell)[0]
     return restored
 
 
