@@ -81,13 +81,17 @@ def lost_means(
 
 
 def losses(
-    restored: Floats, pixels: Floats, missing: Mask | None, weight: NDArray[Any] | None
+    restored: Floats,
+    pixels: Floats,
+    missing: Mask | None,
+    weight: NDArray[Any] | None,
+    cell: int = _CELL,
 ) -> Floats:
     """For each cell, the light that its region lacks and the weight that it has."""
     lost, counted = pixels - restored, 1.0 if weight is None else weight
     if missing is not None:
         lost, counted = lost * ~missing, counted * ~missing
-    return regional_sums(lost, counted, _CELL)
+    return regional_sums(lost, counted, cell)
 
 
 def shared_out(shares: Floats, shape: tuple[int, ...], weight: NDArray[Any] | None) -> Floats:
@@ -117,10 +121,10 @@ def with_flashes(
 
     In a dim series such a flash is lower than a photon in each pixel, and the method misses it.
     """
-    observed = np.ones(restored.shape, np.float32) if missing is None else (~missing).astype("f4")
+    observed = variance if missing is None else variance * ~missing
     for cell in _FLASH_CELLS:
-        lost, area = regional_sums((pixels - restored) * observed, observed, cell)
-        expected = _TENT * regional_sums(variance * observed, 0.0, cell)[0]
+        lost, area = losses(restored, pixels, missing, None, cell)
+        expected = _TENT * regional_sums(observed, 0.0, cell)[0]
         surprise = np.square(lost, dtype=float) / (
             expected + (_TENT_TOP * photon) ** 2 + _NO_WEIGHT
         )
@@ -129,7 +133,7 @@ def with_flashes(
         for _ in range(_FLASH_ROUNDS if belief.any() else 0):
             shares = np.asarray(belief * lost, np.float32)
             restored = restored + blurred(by_pixel(shares, cell, restored.shape))
-            lost = regional_sums((pixels - restored) * observed, 0.0, cell)[0]
+            lost = losses(restored, pixels, missing, None, cell)[0]
     return restored
 
 
